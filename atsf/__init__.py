@@ -3,13 +3,15 @@
 from atsf.archive import Archive
 from atsf.automl import portfolio
 from atsf.defaults import default_space
+from atsf.dimensions import RealVector
 from atsf.estimate import Estimate
 from atsf.front import Front, Member
 from atsf.goal import Goal
-from atsf.optimizers import NSGA2, Annealing, EvolutionStrategy
+from atsf.optimizers.annealing import Annealing
+from atsf.optimizers.evolution import EvolutionStrategy
+from atsf.optimizers.nsga2 import NSGA2
 from atsf.roc import optimize_roc
 from atsf.search import ATSFSearchCV
-from atsf.space import RealVector
 
 __version__ = "0.1.0"
 __all__ = [

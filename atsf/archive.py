@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from atsf.checks import is_between, require
+from atsf.checks import require
+from atsf.values import is_between
 
 
 def rate_variance(rates: np.ndarray, sizes: np.ndarray) -> np.ndarray:

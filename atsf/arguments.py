@@ -7,17 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from atsf.checks import is_between, is_count, require, require_race
+from atsf.checks import require, require_race
 from atsf.goal import Goal
-from atsf.space import is_number
+from atsf.values import is_between, is_count, is_flag, is_number
 
 
 def _is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
-
-
-def _is_flag(value: Any) -> bool:
-    return isinstance(value, bool | np.bool_)
 
 
 def _is_seconds(value: Any) -> bool:
@@ -31,9 +27,9 @@ _RULES: dict[str, tuple[Any, str]] = {
     "max_time": (_is_seconds, "a number of seconds above 0, or None"),
     "fit_timeout": (_is_seconds, "a number of seconds above 0, or None"),
     "subsample": (lambda v: v is None or _is_auto(v) or is_between(v, 1e-4, 1), "'auto', a share of the rows, or None"),
-    "refit": (lambda v: _is_flag(v) or isinstance(v, str) or callable(v), "True, False, a metric's name or a callable"),
-    "ensemble": (_is_flag, "True or False"),
-    "return_train_score": (_is_flag, "True or False"),
+    "refit": (lambda v: is_flag(v) or isinstance(v, str) or callable(v), "True, False, a metric's name or a callable"),
+    "ensemble": (is_flag, "True or False"),
+    "return_train_score": (is_flag, "True or False"),
     "checkpoint": (lambda v: isinstance(v, str | os.PathLike | None) and v != "", "a file's path, or None"),
     "n_jobs": (lambda v: v is None or (is_count(v, -(10**6)) and v != 0), "a whole number other than 0, or None"),
     "verbose": (lambda v: is_count(v, 0), "a whole number from 0"),

@@ -33,7 +33,9 @@ def _preprocessing(regression: bool) -> Pipeline:
     )
     # Common levels get a column each. Target encoding keeps the signal of a column with thousands of levels.
     levels = OneHotEncoder(max_categories=10, handle_unknown="infrequent_if_exist", sparse_output=False)
-    means = TargetEncoder(target_type="continuous" if regression else "auto", cv=KFold(5, shuffle=True, random_state=0))
+    means = TargetEncoder(target_type="continuous" if regression else "auto")
+    takes_splitter = means.get_params().get("shuffle") is not True  # from scikit-learn 1.9
+    means.set_params(**{"cv": KFold(5, shuffle=True, random_state=0)} if takes_splitter else {"random_state": 0})
     numeric, dated = ["number", "bool"], ["datetime", "datetimetz"]
     worded = make_column_selector(dtype_exclude=numeric + dated)
     columns = ColumnTransformer(
@@ -46,7 +48,12 @@ def _preprocessing(regression: bool) -> Pipeline:
     )
     # Unlike pd.DataFrame, this refuses a sparse matrix, and names columns that have only numbers.
     frame = FunctionTransformer(feature_names_out="one-to-one").set_output(transform="pandas")
-    return make_pipeline(frame, call("infer_objects"), columns)
+    # That would also relabel a new frame's columns by position, so first pick those of the training frame by name.
+    by_name = ColumnTransformer([], remainder=frame, verbose_feature_names_out=False)
+    steps = by_name.set_output(transform="pandas"), call("infer_objects"), columns
+    return Pipeline(
+        list(zip(("functiontransformer-1", "functiontransformer-2", "columntransformer"), steps, strict=True))
+    )
 
 
 def _families(regression: bool) -> list[Any]:

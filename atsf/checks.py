@@ -4,26 +4,15 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any
 
-from atsf.space import is_number
+from atsf.values import is_between
 
 
 def require(condition: Any, name: str, value: Any, expected: str) -> None:
     """Refuse an argument unless ``condition`` holds."""
     if not condition:
         raise ValueError(f"{name}={value!r} is not valid: it must be {expected}.")
-
-
-def is_count(value: Any, least: int = 1) -> bool:
-    """Whether a value is a whole number of at least ``least``."""
-    return isinstance(value, Integral) and int(value) >= least
-
-
-def is_between(value: Any, low: float, high: float) -> bool:
-    """Whether a value is a number from ``low`` to ``high``, both included."""
-    return is_number(value) and bool(low <= value <= high)
 
 
 def require_race(race: Any) -> None:

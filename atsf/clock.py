@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
+from atsf.fitters.registry import fitter_for
 from atsf.jobs import NOISE, Job, Trial
 from atsf.space import Setting
 from atsf.table import Candidate
@@ -14,16 +16,15 @@ from atsf.task import Task
 _FIRST_RUNG_SHARE = 0.4
 _BLEND_SHARE = 0.25  # of max_time, kept for refitting an ensemble
 _MARGIN = 1.25  # on the predicted time of a refit
-_QUADRATIC = {"SVC", "NuSVC", "SVR", "NuSVR", "KernelRidge", "GaussianProcessClassifier", "GaussianProcessRegressor"}
 
 
 class Clock:
     """The time of one search. Without a limit it lets everything through, and results never depend on it."""
 
     def __init__(
-        self, task: Task, kind_of: Callable[[Setting], str], start: float, limit: float | None, refit: bool, blend: bool
+        self, task: Task, learner: Callable[[Setting], Any], start: float, limit: float | None, refit: bool, blend: bool
     ) -> None:
-        self.task, self.kind_of, self.start, self.limit, self.refit = task, kind_of, start, limit, refit
+        self.task, self.learner, self.start, self.limit, self.refit = task, learner, start, limit, refit
         self.reserve = _BLEND_SHARE * limit if limit and blend and refit else 0.0
         self.best: Candidate | None = None  # the candidate that would be refitted now
 
@@ -65,7 +66,7 @@ class Clock:
         *smaller, (size, seconds) = best.values()
         if rows <= size:
             return seconds * math.sqrt(rows / size)
-        if self.kind_of(candidate.setting) in _QUADRATIC:
+        if fitter_for(self.learner(candidate.setting)).quadratic:
             return seconds * (rows / size) ** 2
         if not smaller or smaller[-1][0] >= size:  # far below ``rows``, most of one small fit is fixed cost
             return seconds * (rows / size) ** (1 if rows < 8 * size else 0.6)

@@ -1,38 +1,29 @@
-"""Runs jobs: fits, scores, and keeps the predictions. This is what a worker holds."""
+"""Runs jobs: fits, and has the answers scored. This is what a worker holds."""
 
 from __future__ import annotations
 
-import importlib
 import threading
 import time
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from sklearn import config_context, get_config
+from sklearn.utils import get_tags
 
-from atsf.fitters import generic
-from atsf.fitters.base import Fold, Responses
-from atsf.fitters.dispatch import Fitter
-from atsf.jobs import NOISE, UNTUNED, Job, Outcome, Trial
-from atsf.metrics import Truth
-from atsf.objectives import Objectives
-from atsf.recipe import Recipe
-from atsf.scoring import Metric
-from atsf.space import is_number
-from atsf.task import Task, take
+from atsf.callbacks import Hooks, Watch
+from atsf.containers import take
+from atsf.failures import error_text, is_transient, recording
+from atsf.fitters.cache import Cache
+from atsf.fitters.dispatch import Dispatcher
+from atsf.fitters.fold import Fold
+from atsf.fitters.responses import Responses
+from atsf.jobs import NOISE, Job, Outcome
+from atsf.scorekeeper import Scorekeeper
+from atsf.space import Setting
+from atsf.task import Rows, Task
 
-
-@contextmanager
-def recording(found: list[tuple[str, str]]) -> Iterator[None]:
-    """Collect the distinct warnings of a block, in place of showing them."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        yield
-    found.extend(dict.fromkeys((f"{w.category.__module__}.{w.category.__name__}", str(w.message)) for w in caught))
+Batch = list[Job]  # jobs on one fold that can share a fit, in the order in which they must run
 
 
 @dataclass
@@ -40,148 +31,102 @@ class Evaluator:
     """Everything that a fit needs. It goes to each worker once."""
 
     task: Task
-    recipe: Recipe
-    scorers: dict[str, Metric]
-    objectives: Objectives
-    use_smo: bool
-    own_formulas: bool  # work out rates here, which agrees with scikit-learn to rounding, and is much quicker
-    train_scores: bool
-    all_confidences: bool  # keep each class's confidence, where there are many
-    raise_errors: bool
-    tiny: bool  # whether fits are likely to take under a millisecond, in estimators that do not crash
+    dispatcher: Dispatcher
+    scorekeeper: Scorekeeper
+    hooks: Hooks
     config: dict[str, Any] = field(default_factory=get_config)
-    _fitters: dict[int, Fitter] = field(default_factory=dict)  # one for each thread
+    _caches: dict[int, Cache] = field(default_factory=dict)  # one for each thread
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_fitters": {}}
+        return vars(self) | {"_caches": {}}
 
-    @property
-    def needs_model(self) -> bool:
-        """Whether scoring takes more than predictions on the test rows."""
-        metrics = (*self.scorers.values(), *self.objectives.scorers.values())
-        timed = "predict_time" in self.objectives.beneficial
-        return self.train_scores or timed or any(metric.needs_model for metric in metrics)
+    def can_cheapen(self, setting: Setting, effort: float) -> bool:
+        """Whether a trial with this effort is a different fit from the full one."""
+        return not self.scorekeeper.needs_model and self.dispatcher.can_cheapen(setting, effort)
 
-    def warm_up(self) -> None:
-        """Compile or load the solver, so that no fit is timed with it."""
-        if self.use_smo:
-            importlib.import_module("atsf.fitters.smo")
+    def is_instant(self, job: Job) -> bool:
+        """Whether a job would be over before it could reach another process."""
+        return not self.scorekeeper.needs_model and self.dispatcher.is_instant(job.setting)
 
-    def run(self, jobs: list[Job]) -> list[Outcome]:
-        """Run jobs in a worker, under the caller's scikit-learn settings."""
+    def batches(self, jobs: list[Job]) -> list[Batch]:
+        """Put together the jobs that one fit can serve, the largest first."""
+        found: dict[Hashable, list[tuple[int, Job]]] = {}
+        for job in jobs:
+            key, size = (job.setting.key, 0) if self.fits_whole(job) else self.dispatcher.batch_of(job.setting)
+            found.setdefault((job.trial, key), []).append((size, job))
+        return [[job for _, job in sorted(batch, key=lambda pair: -pair[0])] for batch in found.values()]
+
+    def run(self, batches: list[Batch]) -> list[Outcome]:
+        """Run batches in a worker, under the caller's scikit-learn settings."""
         with config_context(**self.config):
-            return [self.run_one(job) for job in jobs]
+            return [outcome for batch in batches for outcome in self.run_batch(batch)]
 
-    def run_one(self, job: Job) -> Outcome:
-        """Run one job. A failure is an outcome too, unless errors are to be raised."""
-        outcome, start = Outcome(), time.perf_counter()
-        with recording(outcome.warnings):
-            try:
-                self._fit_and_score(job, outcome, start)
-            except Exception as error:
-                if self.raise_errors and job.trial != NOISE and job.setting != UNTUNED:
-                    raise
-                outcome = Outcome(error=f"{type(error).__name__}: {error}", fit_time=time.perf_counter() - start)
-        return outcome
+    def run_batch(self, batch: Batch) -> Iterator[Outcome]:
+        """Yield each job's outcome. A failure is an outcome too, unless errors are to be raised."""
+        fits = _Fits(self, self._caches.setdefault(threading.get_ident(), Cache()))
+        for i, job in enumerate(batch):
+            outcome, start = Outcome(), time.perf_counter()
+            with recording(outcome.warnings):
+                try:
+                    fits.run(batch[i:], outcome)
+                except Exception as error:
+                    if self.scorekeeper.raise_errors and job.is_users:
+                        raise
+                    outcome.error, outcome.transient = error_text(error), outcome.transient or is_transient(error)
+                    outcome.fit_time, fits = time.perf_counter() - start, _Fits(self, fits.cache)
+            yield outcome
 
-    def _fit_and_score(self, job: Job, outcome: Outcome, start: float) -> None:
-        thread = threading.get_ident()
-        if thread not in self._fitters:
-            self._fitters[thread] = Fitter(self.recipe, self.task.target.values is not None, self.use_smo)
-        fitter, model = self._fitters[thread], None
-        key, saved = (job.trial.split, job.trial.share), fitter.cache.saved
-        fold = fitter.cache.get(key, lambda: self._fold(job.trial, key, fitter))
-        if self.needs_model and job.trial != NOISE:
-            model, fold = fitter.fit_whole(job, fold)
-            responses = generic.respond(model, fold.X_test)
-        else:
-            responses = fitter.fit(job, fold)
+    def fits_whole(self, job: Job) -> bool:
+        """Whether a job shares no work, because its scorers need the model itself."""
+        return self.scorekeeper.needs_model and job.trial != NOISE
+
+
+class _Fits:
+    """The fits of one batch. After an error, a new one takes over the rest."""
+
+    def __init__(self, evaluator: Evaluator, cache: Cache) -> None:
+        self.evaluator, self.cache = evaluator, cache
+        self._answers: Iterator[Responses] | None = None
+        self._watch: Watch  # that of the job under way
+
+    def run(self, remaining: Batch, outcome: Outcome) -> None:
+        """Fit and score the first of the remaining jobs."""
+        evaluator, cache, job = self.evaluator, self.cache, remaining[0]
+        task, keeper = evaluator.task, evaluator.scorekeeper
+        start, saved, rows = time.perf_counter(), cache.saved, task.rows(job.trial)
+        pairwise = task.square and get_tags(evaluator.dispatcher.recipe.build(job.setting.params)).input_tags.pairwise
+        key = job.trial.split, job.trial.share, pairwise
+        fold = cache.get(key, lambda: self._fold(rows, pairwise, key))
+        X, y, _ = fold.training_data() if job.context else (None, None, None)
+        with evaluator.hooks.task(job.context, X, y, lambda given: task.sliced(given, rows.train)) as self._watch:
+            responses = self._fit(remaining, fold)
         fitted = time.perf_counter()
         outcome.fit_time = fitted - start
-        outcome.plain_time, saved = outcome.fit_time + fitter.cache.saved - saved, fitter.cache.saved
+        outcome.plain_time, saved = outcome.fit_time + cache.saved - saved, cache.saved
         if job.trial == NOISE:
-            outcome.objectives = self.objectives.on_noise(fold.y, responses.answer("predict"))
+            outcome.objectives = keeper.objectives.on_noise(fold.y, responses.answer("predict"))
             return
-        rows = self.task.rows(job.trial)
-        if "predict_time" in self.objectives.beneficial:
-            responses.answer("predict")
-            outcome.objectives["predict_time"] = (time.perf_counter() - fitted) / len(rows.test)
-        self._keep_predictions(responses, outcome)
-        outcome.scores = self._score(self.scorers, model, responses, fold.X_test, rows.test, outcome.predicted)
-        outcome.objectives |= self._score(
-            self.objectives.scorers, model, responses, fold.X_test, rows.test, outcome.predicted
-        )
-        outcome.score_time = time.perf_counter() - fitted
-        outcome.plain_score_time = outcome.score_time + fitter.cache.saved - saved
-        if self.train_scores:
-            X = self.task.features(rows.train, rows.train)
-            outcome.train_scores = self._score(self.scorers, model, generic.respond(model, X), X, rows.train, None)
+        try:
+            keeper.score(responses, fold.X_test, rows.test, outcome)
+            outcome.score_time = time.perf_counter() - fitted
+            outcome.plain_score_time = outcome.score_time + cache.saved - saved
+        finally:
+            if keeper.train_scores:
+                keeper.score_training_rows(responses.estimator, fold.X, rows.train, outcome)
 
-    def _fold(self, trial: Trial, key: Any, fitter: Fitter) -> Fold:
-        task, rows = self.task, self.task.rows(trial)
+    def _fit(self, remaining: Batch, fold: Fold) -> Responses:
+        dispatcher, job = self.evaluator.dispatcher, remaining[0]
+        if self.evaluator.fits_whole(job):
+            return dispatcher.fit_whole(job.setting, fold, self._watch)
+        if self._answers is None:
+            settings = [later.setting for later in remaining]
+            self._answers = dispatcher.fit(settings, job.trial.effort, fold, lambda model: self._watch(model))
+        return next(self._answers)
+
+    def _fold(self, rows: Rows, pairwise: bool, key: Hashable) -> Fold:
+        task = self.evaluator.task
         y = take(task.y, rows.train) if rows.noise is None else rows.noise
-        X, X_test = task.features(rows.train, rows.train), task.features(rows.test, rows.train)
-        return Fold(X, y, X_test, task.sliced(task.routed.fit, rows.train), key, fitter.cache)
-
-    def _keep_predictions(self, responses: Responses, outcome: Outcome) -> None:
-        target = self.task.target
-        if target.values is None or "predict" not in responses.methods:
-            return
-        if target.classes is None:
-            outcome.predicted = np.asarray(responses.answer("predict"), dtype=float).reshape(-1)
-            return
-        outcome.predicted = target.classes.encode(responses.answer("predict"))
-        method = next((m for m in ("predict_proba", "decision_function") if m in responses.methods), None)
-        if method is None or not (len(target.classes) == 2 or self.all_confidences):
-            return
-        values = np.asarray(responses.answer(method))
-        if len(target.classes) > 2:
-            if values.shape[1:] != (len(target.classes),):  # this split's training rows lack a class
-                return
-        elif values.ndim == 2:
-            values = values[:, 0 if target.classes.flipped else -1]
-        elif target.classes.flipped:
-            values = -values
-        if np.isfinite(values).all():
-            outcome.confidence, outcome.response = values.astype(float), method
-
-    def _score(
-        self,
-        metrics: dict[str, Metric],
-        model: Any,
-        responses: Responses,
-        X: Any,
-        rows: np.ndarray,
-        predicted: np.ndarray | None,
-    ) -> dict[str, float]:
-        task, scores = self.task, {}
-        for name, metric in metrics.items():
-            params = task.sliced(self._score_params(name, metric), rows)
-            if metric.rate and predicted is not None and task.target.values is not None:
-                y = task.target.values[rows]
-                if metric.label == "accuracy" and not params:  # the same as scikit-learn's, to the last bit
-                    scores[name] = int(np.count_nonzero(predicted == y)) / len(y)
-                    continue
-                if self.own_formulas:
-                    weights = np.ones(len(y)) * np.asarray(params.get("sample_weight", 1.0))
-                    scores[name] = float(metric.rate(Truth(y, weights, task.target.n_classes).counts(predicted)))
-                    continue
-            data = (X,) if task.y is None else (X, take(task.y, rows))
-            value = (
-                metric.scorer(model, *data, **params)
-                if metric.needs_model
-                else responses.scored(metric.scorer, data, params)
-            )
-            for key, score in (value if isinstance(value, Mapping) else {name: value}).items():
-                number = score.item() if hasattr(score, "item") else score
-                if not is_number(number):
-                    raise TypeError(f"A scorer must return a number, but {key!r} gave {score!r}.")
-                scores[key] = float(number)
-        return scores
-
-    def _score_params(self, name: str, metric: Metric) -> dict[str, Any]:
-        routed = self.task.routed.score
-        if self.scorers.get(name) is metric:
-            return routed[name]
-        weights = next((params["sample_weight"] for params in routed.values() if "sample_weight" in params), None)
-        return {"sample_weight": weights} if weights is not None and metric.takes_weights else {}
+        X, X_test = (task.features(side, rows.train, pairwise) for side in (rows.train, rows.test))
+        keeper, real = self.evaluator.scorekeeper, rows.noise is None
+        wants = keeper.labels_suffice or not real, keeper.exact and real
+        return Fold(X, y, X_test, task.sliced(task.routed.fit, rows.train), key, self.cache, *wants)

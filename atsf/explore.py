@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from atsf.jobs import UNTUNED
-from atsf.optimizers import Feedback, Optimizer
+from atsf.optimizers.base import Feedback, Optimizer
 from atsf.race import Race
 from atsf.space import Key, Setting, Space
 from atsf.table import PREDICTION_BUDGET, Candidate

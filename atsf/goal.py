@@ -8,8 +8,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.special import ndtri
 
-from atsf.checks import is_between, require
+from atsf.checks import require
 from atsf.metrics import RATES, Counts, ratio, wilson
+from atsf.values import is_between
 
 # A floor must survive more than sampling error: the model is chosen from many, and then fitted again on all rows.
 _REFIT_FACTOR = 1.35

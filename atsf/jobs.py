@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,12 @@ class Job(NamedTuple):
 
     setting: Setting
     trial: Trial
+    context: Any = None  # for the callbacks of ``set_callbacks``, if there are any
+
+    @property
+    def is_users(self) -> bool:
+        """Whether the user asked for this fit. The sacrificial fits and the untuned baseline are atsf's own."""
+        return self.trial != NOISE and self.setting.key != UNTUNED.key
 
     @property
     def key(self) -> str:
@@ -54,6 +60,7 @@ class Outcome:
     plain_time: float = 0.0  # about what the estimator's own fit would take on these rows, with all its trees
     plain_score_time: float = 0.0  # and what scoring would take, with no work shared
     error: str | None = None
+    transient: bool = False  # whether the machine caused an error, so that another try might succeed
     warnings: list[tuple[str, str]] = field(default_factory=list)  # the category's dotted name, and the text
 
     @property

@@ -124,6 +124,11 @@ RATES: dict[str, Rate] = {
 }
 
 
+def is_lower_better(name: str) -> bool:
+    """Whether one of atsf's own figures is to be minimised. Every scorer is maximised."""
+    return name in ("error", "predict_time", "memorization", "cost") or name.startswith("sacrificial_")
+
+
 def sums_by(labels: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
     """``np.bincount`` for each row of two arrays that broadcast to (m, n)."""
     labels, weights = np.broadcast_arrays(labels, weights)

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from atsf.checks import require, unknown
-from atsf.metrics import RATES, Truth
+from atsf.metrics import RATES, Truth, is_lower_better
 from atsf.scoring import Metric, as_metric, named_metric
 from atsf.standing import Standing
 from atsf.target import Target
@@ -64,7 +64,8 @@ class Objectives:
             learnt = float(np.clip(r2_score(y, predicted), 0, 1))
             return {"memorization": learnt, "sacrificial_error": learnt / 2}
         chance = 1 / len(classes)
-        counts = Truth(classes.encode(y), np.ones(len(y)), len(classes)).counts(classes.encode(predicted))
+        codes = classes.encode(y)
+        counts = Truth(codes, np.ones(len(y)), len(classes)).counts(classes.encode_answers(predicted, codes)[0])
         gain = float(RATES["balanced_accuracy"](counts)) - chance  # the labels are balanced to within a row
         terms = {"memorization": max(gain, 0) / (1 - chance), "sacrificial_error": abs(gain)}
         for name in set(self.sacrificial) - {"error"}:
@@ -80,6 +81,4 @@ def auto_beta(standing: Standing) -> float:
 
 def as_loss(name: str, value: float) -> float:
     """An objective's value, turned so that lower is better."""
-    if name in ("error", "predict_time", "memorization", "cost") or name.startswith("sacrificial_"):
-        return value
-    return 1 - value
+    return value if is_lower_better(name) else 1 - value

@@ -2,48 +2,45 @@
 
 from __future__ import annotations
 
-import math
-import sys
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
+from sklearn import get_config
+from sklearn.base import clone, is_classifier
 from sklearn.utils import check_random_state, get_tags
 
 from atsf.arguments import check_arguments
+from atsf.backends import get_workers
+from atsf.callbacks import Hooks, subtask
 from atsf.checkpoint import Checkpoint
 from atsf.choice import over_cap, require_classes, require_rows
 from atsf.clock import Clock
 from atsf.evaluator import Evaluator
 from atsf.evidence import require_metric
-from atsf.fitters.dispatch import Fitter
-from atsf.fitters.ensembles import family_of
-from atsf.fitters.pipeline import final_step
+from atsf.fitters.base import SearchSize
+from atsf.fitters.dispatch import Dispatcher
 from atsf.goal import Goal
 from atsf.ladder import build_ladder
 from atsf.objectives import Objectives
 from atsf.optimizers import get_optimizer
 from atsf.race import Race, Rules
-from atsf.recipe import Recipe, last_step, type_name
-from atsf.routing import route, routing_enabled
+from atsf.recipe import Recipe
+from atsf.routing import route, routing_enabled, with_own_score
 from atsf.runner import Runner
-from atsf.scoring import Scoring
-from atsf.space import Setting, Space, is_plain
+from atsf.scorekeeper import Scorekeeper
+from atsf.scoring import Scoring, own_scorer, positive_for
+from atsf.space import Setting, Space
 from atsf.table import Table
 from atsf.target import Target
 from atsf.task import Task
-from atsf.workers import get_workers
+from atsf.values import is_plain
+from atsf.variants import find_variants
 
-_TINY_ROWS, _TINY_STEPS = 1000, {"sklearn.SVC", "sklearn.KNeighborsClassifier", "sklearn.StandardScaler"}
 ENSEMBLE_FINALISTS = 16  # with ensemble=True, this many of each generation's best finish; half under max_time
-_SMO_CANDIDATES, _SMO_ROWS = 12, 1000  # a search below both is over before Numba has loaded
-_SMO_SECONDS = 4  # a shorter max_time could go on compiling the solver
 
 
 class Plan:
@@ -60,17 +57,28 @@ class Plan:
         seed = self._seed()
         seeded = search.random_state is not None or self.checkpoint is not None
         self.recipe = Recipe(search.estimator, seed if seeded else None)
-        self.variants = self.recipe.variants(self.space)
+        self.variants = find_variants(self.recipe, self.space)
         tags = get_tags(self.variants[0])
-        target = Target.of(y, tags.estimator_type, search.pos_label)
-        self.scoring = Scoring(search.scoring, search.refit, self.variants, target)
+        self.own_scorer = own_scorer(self.variants) if search.scoring is None else None
+        unstated = search.pos_label is None and tags.estimator_type == "classifier"
+        target = Target.of(y, tags.estimator_type, positive_for(search.scoring, y) if unstated else search.pos_label)
         self.objectives = Objectives(search.objectives, search.sacrificial, target)
-        self.task = Task(X, y, target, route(search, self.scoring, params), tags.input_tags.pairwise, seed)
+        self.scoring = Scoring.of(search.scoring, search.refit, self.variants, target, tuple(self.objectives.scorers))
+        routed = route(search, self.scoring, params)
+        self.scoring, self.hooks = with_own_score(self.scoring, search, routed), Hooks.of(search, routed.hooks)
+        self.task = Task(X, y, target, routed, tags.input_tags.pairwise, seed)
         self._check_wishes()
-        self.task.split(search.cv, is_classifier(self.variants[0]), seeded)
-        self.table = Table(self.task, self.scoring, self.objectives)
         # A callable refit reads every candidate's mean score, so all of them must rest on the same splits.
         self.confidence = None if callable(search.refit) else search.race
+        self.as_grid_search = self.confidence is None and not self.objectives.sacrificial
+        # GridSearchCV goes by the estimator as it was given, even if its last step is only a placeholder.
+        as_given = self.as_grid_search and (search.scoring is not None or hasattr(search.estimator, "score"))
+        self.task.split(search.cv, is_classifier(search.estimator if as_given else self.variants[0]), seeded)
+        if not self.as_grid_search:
+            self.task.require_two_classes_in_training()
+        self.table = Table(self.task, self.scoring, self.objectives)
+        size = SearchSize(self.task.n, self.n_candidates, search.max_time)
+        self.dispatcher = Dispatcher(self.recipe, self.variants, routed.fit, size, target.values is not None)
         self.beta = None if isinstance(search.sacrificial_weight, str) else float(search.sacrificial_weight)
         self.beta = self.beta if self.objectives.sacrificial else 0.0
 
@@ -90,9 +98,6 @@ class Plan:
             require_rows(goal, np.bincount(target.values))
         if goal.max_memorization is not None and not self.objectives.sacrificial:
             raise over_cap(goal, np.inf)
-        for name in own.keys() & {*self.objectives.scorers, "error", "sensitivity", "specificity", "memorization"}:
-            if own[name].label != name or (name in ("error", "memorization") and target.classes):
-                raise ValueError(f"scoring has a metric called {name!r}, which is also an objective. Rename it.")
         if self.search.ensemble and target.values is None:
             raise ValueError("ensemble=True needs a classifier or a regressor, and one column of targets.")
         if (
@@ -114,37 +119,21 @@ class Plan:
 
     def kind_of(self, setting: Setting) -> str:
         """A candidate's model family: the class of its last step."""
-        step = last_step(final_step(self.recipe, setting, {})[0])
-        return type(getattr(step, "regressor", step)).__name__  # looks through a TransformedTargetRegressor
+        return type(self.dispatcher.learner(setting)).__name__
 
     def evaluator(self) -> Evaluator:
         """What runs the fits."""
         search = self.search
-        in_time = (search.max_time or math.inf) >= _SMO_SECONDS or "atsf.fitters.smo" in sys.modules
-        worth_numba = in_time and (self.n_candidates >= _SMO_CANDIDATES or self.task.n >= _SMO_ROWS)
-        return Evaluator(
+        scorekeeper = Scorekeeper(
             self.task,
-            self.recipe,
-            self.scoring.scorers,
+            self.scoring,
             self.objectives,
-            use_smo=worth_numba and any(type_name(last_step(variant)) == "sklearn.SVC" for variant in self.variants),
-            own_formulas=self.confidence is not None,
+            exact=self.confidence is None,
             train_scores=search.return_train_score,
             all_confidences=search.ensemble,
             raise_errors=search.error_score == "raise",
-            tiny=self._is_tiny(),
         )
-
-    def _is_tiny(self) -> bool:
-        steps = (step for v in self.variants for step in (dict(v.steps).values() if type(v) is Pipeline else [v]))
-        values = (v for b in self.space.branches for dim in b if isinstance(dim.source, list) for v in dim.source)
-        scorers = (*self.scoring.scorers.values(), *self.objectives.scorers.values())
-        return (
-            self.task.n <= _TINY_ROWS
-            and all(type_name(step) in _TINY_STEPS and all(map(is_plain, vars(step).values())) for step in steps)
-            and all(map(is_plain, values))
-            and not any(metric.needs_model for metric in scorers)
-        )
+        return Evaluator(self.task, self.dispatcher, scorekeeper, self.hooks)
 
     def _identity(self) -> dict[str, Any]:
         """What a stored outcome depends on."""
@@ -153,35 +142,44 @@ class Plan:
             "data (X)": task.X,
             "data (y)": None if task.y is None else np.asarray(task.y) if task.target.values is not None else task.y,
             "fit parameters": [task.routed.fit, task.routed.split],
-            "estimator": search.estimator,
-            "space (param_grid)": [[(dim.name, dim.source) for dim in branch] for branch in self.space.branches],
+            "estimator": clone(search.estimator),  # what an earlier fit left in it has no bearing
+            "space (param_grid)": [
+                [(dim.name, _unfitted(dim.source)) for dim in branch] for branch in self.space.branches
+            ],
             "splits (cv)": task.splits,
             "scoring": [search.scoring, task.routed.score, search.return_train_score],
             "objectives": [search.objectives, self.objectives.sacrificial],
             "pos_label": task.target.classes and task.target.classes.labels.tolist(),
             "ensemble": search.ensemble and task.target.n_classes > 2,
+            "scikit-learn settings (set_config)": [get_config()["transform_output"]],
         }
 
     @contextmanager
-    def race(self) -> Iterator[Race]:
+    def race(self, context: Any) -> Iterator[Race]:
         """A race with its workers and its checkpoint, which are released at the end."""
         search, task, evaluator = self.search, self.task, self.evaluator()
         keep = ENSEMBLE_FINALISTS // (2 if search.max_time else 1) if search.ensemble else 1
-        trees = not evaluator.needs_model and any(family_of(last_step(variant)) for variant in self.variants)
+        trees = not evaluator.scorekeeper.needs_model and self.dispatcher.has_imitations
         n_train = max(len(train) for train, _ in task.splits)
         racing = self.confidence is not None
         ladder = build_ladder(len(task.splits), n_train, self.n_candidates, racing, search.subsample, trees, keep)
         untuned = self.untuned()
         rules = Rules(self.confidence, self.goal, self.beta, keep, untuned.key if untuned else None)
-        clock = Clock(task, self.kind_of, self.start, search.max_time, bool(search.refit), search.ensemble)
-        can_cheapen = partial(Fitter(self.recipe, False, False).can_cheapen, task.routed.fit)
-        if search.max_time:
-            evaluator.warm_up()  # or the clock would take a compilation for the cost of a fit
+        clock = Clock(task, self.dispatcher.learner, self.start, search.max_time, bool(search.refit), search.ensemble)
+        if search.max_time or search.n_jobs not in (None, 1):
+            self.dispatcher.load()  # or a compilation would be taken for the cost of a fit
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings())  # fits in threads can leave its settings mixed up
             workers = get_workers(evaluator, search.n_jobs, search.fit_timeout, singly=self.checkpoint is not None)
             stack.enter_context(closing(workers))
             if self.checkpoint:
-                stack.enter_context(closing(self.checkpoint)).begin(task.seed, self._identity())
-            runner = Runner(workers, self.checkpoint, search.fit_timeout)
-            yield Race(self.table, runner, ladder, rules, clock, can_cheapen)
+                stack.enter_context(self.checkpoint.open(task.seed, self._identity()))
+            n_fits = None if racing or not self.grid else len(self.grid) * len(task.splits)
+            context = subtask(context, "search", max_subtasks=n_fits, sequential_subtasks=False)
+            stack.enter_context(self.hooks.task(context))
+            runner = Runner(evaluator, workers, self.checkpoint, context)
+            yield Race(self.table, runner, ladder, rules, clock, evaluator.can_cheapen)
+
+
+def _unfitted(source: Any) -> Any:
+    return [clone(value, safe=False) for value in source] if isinstance(source, list) else source

@@ -13,9 +13,9 @@ import numpy as np
 from atsf.checks import unknown
 from atsf.evidence import Evidence
 from atsf.metrics import wilson
-from atsf.space import is_number
 from atsf.text import value_text
 from atsf.thresholds import curve
+from atsf.values import is_number
 
 if TYPE_CHECKING:
     from atsf.front import Member

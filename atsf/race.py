@@ -63,7 +63,17 @@ class Race:
         for step, rung in enumerate(self.ladder):
             ahead = [trial for later in self.ladder[step + 1 :] if not later.subsampled for trial in later.new]
             self._evaluate(alive, rung.new, len(self.ladder) - step, step == 0, ahead)
+            if self.table.in_doubt(rung.new):  # let the others show whether the split or the candidate is at fault
+                self._evaluate(
+                    [c for c in generation if c.deepest and not c.error], rung.evidence, len(self.ladder) - step
+                )
+            self.archive = [c for c in self.archive if not c.error]
+            self.clock.best = self.archive[0] if self.archive else None
             running = [c for c in alive if c.status != "failed"]
+            if len(running) < len(alive) and any(c.status == "dropped" for c in generation if c.deepest):
+                if beaten := [c for c in generation if not (c.error or self.clock.too_slow(c))]:
+                    self._run_again(beaten, generation)
+                return
             if running and self.clock.best is None and not running[0].has(rung.new):
                 self.out_of_time = True
                 return
@@ -86,7 +96,7 @@ class Race:
             self._evaluate([c for c in generation if c.status == "finished"], (NOISE,), 1)
 
     def _run_again(self, quicker: list[Candidate], generation: list[Candidate]) -> None:
-        """The leaders proved too slow to refit, so those whom they beat come back. No fit is repeated."""
+        """A leader failed, or proved too slow to refit, so those whom they beat come back. No fit is repeated."""
         for candidate in (c for c in generation if not c.error):
             candidate.status = "unfinished" if candidate in quicker else "dropped"
         self.run(quicker)
@@ -116,11 +126,8 @@ class Race:
         gate = self.clock.gate(candidates, rungs_left, first)
         for job, outcome in self.runner.run(jobs, gate, () if self.clock.limit else spare):
             candidate = by_key[job.setting.key]
-            candidate.outcomes[job.trial], candidate.elapsed = outcome, self.clock.elapsed
-            if job.trial != NOISE and outcome.error:
-                candidate.status, candidate.shortfall = "failed", math.inf
-            elif job.trial != NOISE:
-                self.table.scoring.learn(list(outcome.scores))
+            candidate.elapsed = self.clock.elapsed
+            self.table.record(candidate, job.trial, outcome)
         for (candidate, trial), job in wanted.items():
             if job.trial != trial and job.trial in candidate.outcomes:
                 candidate.outcomes[trial] = candidate.outcomes[job.trial]
@@ -151,7 +158,7 @@ class Race:
     def axes(self, candidates: list[Candidate], trials: Trials) -> list[Axis]:
         """What candidates are raced on, the main axis first."""
         table, goal = self.table, self.rules.goal
-        two_classes = table.task.target.n_classes == 2
+        two_classes = table.task.target.n_classes == 2 and table.has_predictions
         extras = [name for name in table.objectives.beneficial if name not in STANDARD]
         axes = [table.axis(name) for name in dict.fromkeys([table.scoring.main, *table.scoring.metrics, *extras])]
         if two_classes and goal.moves_threshold:
@@ -159,7 +166,7 @@ class Race:
         elif goal.maximize:
             rate = RATES.get(goal.maximize)
             wanted = AUC if goal.maximize == "roc_auc" and two_classes else table.axis(goal.maximize)
-            axes[0] = Axis("goal", partial(rate_view, rate)) if rate else wanted
+            axes[0] = Axis("goal", partial(rate_view, rate)) if rate and table.has_predictions else wanted
         sided = [name for name in table.objectives.beneficial if name in STANDARD[1:]]
         if not two_classes or not (sided or goal.moves_threshold):
             return axes
@@ -205,7 +212,7 @@ class Race:
 
     def _family_leaders(self, field: list[Candidate], order: list[int], standing: Standing) -> list[int]:
         """The best of each family that is not beaten for sure: cheap rungs are unfair to some, and blends need all."""
-        leaders = {self.clock.kind_of(field[i].setting): i for i in reversed(order)}
+        leaders = {type(self.clock.learner(field[i].setting)): i for i in reversed(order)}
         beaten = standing.no_worse(0)[order[0]] if len(leaders) > 1 else np.ones(len(field))
         return [i for i in leaders.values() if beaten[i] < _FOR_SURE or standing.means[i] == standing.means.max()]
 

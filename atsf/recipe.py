@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import copy
-import difflib
-from collections.abc import Iterable
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from atsf.checks import unknown
-from atsf.space import Space, is_plain
+from atsf.values import is_estimator, is_plain
 
 
-def is_estimator(value: Any) -> bool:
-    """Whether a value is an instance with parameters."""
-    return hasattr(value, "get_params") and not isinstance(value, type)
-
-
-def type_name(estimator: Any) -> str:
-    """Package and class, such as ``sklearn.SVC``. It tells exact types apart without importing them."""
-    return f"{type(estimator).__module__.partition('.')[0]}.{type(estimator).__name__}"
+def fit_model(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    """Fit a model in place, and return it."""
+    if y is None:
+        model.fit(X, **params)
+    else:
+        model.fit(X, y, **params)
+    return model
 
 
 def last_step(estimator: Any) -> Any:
@@ -42,10 +38,8 @@ class Recipe:
         if is_plain(value):
             return value
         new = clone(value, safe=False)
-        if self.seed is not None and is_estimator(new):
-            params = new.get_params().items()
-            unseeded = {k: self.seed for k, v in params if v is None and k.rpartition("__")[2] == "random_state"}
-            new.set_params(**unseeded)
+        if self.seed is not None:
+            _seed(new, value, self.seed)
         return new
 
     def build(self, params: dict[str, Any], template: Any = None) -> Any:
@@ -53,44 +47,28 @@ class Recipe:
         template = self.estimator if template is None else template
         own = any(template is part for part in (self.estimator, last_step(self.estimator)))
         # Those are fresh clones, so one that holds nothing mutable can be copied, which is ten times quicker.
-        quick = own and isinstance(template, BaseEstimator) and all(map(is_plain, vars(template).values()))
+        usual = getattr(type(template), "__sklearn_clone__", None) is BaseEstimator.__sklearn_clone__
+        quick = own and usual and all(map(is_plain, vars(template).values()))
         estimator = copy.copy(template) if quick else self._fresh(template)
+        if not params:
+            return estimator
         params = {name: self._fresh(value) for name, value in params.items()}
         if quick and type(template).set_params is BaseEstimator.set_params and params.keys() <= vars(template).keys():
             vars(estimator).update(params)  # set_params would first inspect the signature again
             return estimator
         return estimator.set_params(**params)
 
-    def variants(self, space: Space) -> list[Any]:
-        """The estimator with each part that the space can swap in. Refuses parameters that none of them has."""
-        found = []
-        for branch in space.branches:
-            swaps = [
-                {dim.name: value}
-                for dim in branch
-                if isinstance(dim.source, list) and any(map(is_estimator, dim.source))
-                for value in dim.source
-            ]
-            first = {name: value for swap in reversed(swaps) for name, value in swap.items()}
-            _require_names(self.estimator, [name for name in first if "__" not in name], [self.estimator])
-            built = [self.build(first | swap) for swap in swaps] or [self.estimator]
-            _require_names(self.estimator, [dim.name for dim in branch], built)
-            found += built
-        return found
 
-
-# These boosters pass on to their engine many names that get_params does not list.
-_OPEN_ENDED = ("lightgbm.", "xgboost.")
-
-
-def _require_names(estimator: Any, names: Iterable[str], variants: list[Any]) -> None:
-    valid = {name: value for variant in variants for name, value in variant.get_params().items()}
-    for name in names:
-        path, _, leaf = name.rpartition("__")
-        owner = valid.get(path) if path else estimator
-        if name not in valid and not (type_name(owner).startswith(_OPEN_ENDED) and not _is_typo(leaf, owner)):
-            raise unknown(f"a parameter of {type(estimator).__name__}", name, valid)
-
-
-def _is_typo(name: str, estimator: Any) -> bool:
-    return bool(difflib.get_close_matches(name, estimator.get_params(), cutoff=0.9))
+def _seed(new: Any, original: Any, seed: int) -> None:
+    """Seed each ``random_state`` left at None in a clone, but not in a part that it shares with the user's object."""
+    if new is original or type(new) is not type(original):
+        return
+    if isinstance(new, list | tuple):
+        for part, theirs in zip(new, original, strict=True):
+            _seed(part, theirs, seed)
+    elif is_estimator(new):
+        params, given = new.get_params(deep=False), original.get_params(deep=False)
+        for name, part in params.items():
+            _seed(part, given.get(name), seed)
+        if params.get("random_state", seed) is None:
+            new.set_params(random_state=seed)

@@ -12,7 +12,10 @@ import numpy as np
 from atsf.front import Front
 from atsf.jobs import Trial
 from atsf.table import Candidate, Table
+from atsf.values import is_flag, is_number
 from atsf.verdict import Verdict, beneficial_names, sacrificial_names
+
+_LAST = ((), 0.0)  # the sort key of a candidate that has no score
 
 
 def _ranks(keys: list[Any]) -> np.ndarray:
@@ -25,8 +28,7 @@ def _ranks(keys: list[Any]) -> np.ndarray:
 
 def _param_column(candidates: list[Candidate], name: str) -> np.ma.MaskedArray[Any, Any]:
     values = {i: c.setting.params[name] for i, c in enumerate(candidates) if name in c.setting.params}
-    kinds = set(map(type, values.values()))
-    numeric = len(kinds) == 1 and issubclass(kinds.pop(), int | float | np.number)
+    numeric = all(map(is_number, values.values())) or all(map(is_flag, values.values()))
     data = np.zeros(len(candidates), dtype=np.array(list(values.values())).dtype if numeric else object)
     for i, value in values.items():
         data[i] = value
@@ -62,24 +64,29 @@ def cv_results(
     full = [Trial(split) for split in range(len(task.splits))]
     finalists = set(verdict.finalists)
     tiers = [(c.status != "failed", c in finalists or c.status == "finished", c.depth) for c in candidates]
-    for name in scoring.metrics:
+    for key, name in scoring.names.items():
         for side in ("test", "train") if train_scores else ("test",):
             read: Callable[[Any], float] = partial(_read, name, side, error_score)
             for trial in full:
                 results[f"split{trial.split}_{side}_{name}"] = np.array(
                     [read(c.outcomes.get(trial)) for c in candidates]
                 )
-            means, stds = _mean_and_std([list(map(read, row)) for row in outcomes])
-            if side == "test":
-                means = np.array([c.metrics.get(name, error_score if c.error else math.nan) for c in candidates])
+            _, stds = _mean_and_std([list(map(read, row)) for row in outcomes])
+            plain = np.array([np.mean(list(map(read, row)) or math.nan) for row in outcomes])
+            if side == "test":  # where no candidate could score a split, the table has a mean without it
+                stand_ins = np.array([math.nan if c.error else c.metrics.get(key, math.nan) for c in candidates])
+                plain = np.where(np.isnan(stand_ins), plain, stand_ins)
+            means, stds = plain, np.where(np.isnan(plain), np.nan, stds)
             results[f"mean_{side}_{name}"], results[f"std_{side}_{name}"] = means, stds
         merits = np.nan_to_num(results[f"mean_test_{name}"], nan=-np.inf, neginf=-np.inf).tolist()
-        if name == scoring.main:
+        if key == scoring.main:
             merits = [
                 verdict.utility(c) if c in finalists else merit - verdict.beta
                 for c, merit in zip(candidates, merits, strict=True)
             ]
-        results[f"rank_test_{name}"] = _ranks(list(zip(tiers, merits, strict=True)))
+        results[f"rank_test_{name}"] = _ranks(
+            [(tier, merit) if merit > -np.inf and tier[0] else _LAST for tier, merit in zip(tiers, merits, strict=True)]
+        )
     objectives = [name for name in beneficial_names(table) if name in table.objectives.beneficial]
     for name in (*objectives, *sacrificial_names(table), "memorization"):
         results[name] = np.array([c.metrics.get(name, math.nan) for c in candidates])
@@ -103,7 +110,7 @@ def on_front(front: Front, n_candidates: int) -> np.ndarray:
 def _read(name: str, side: str, error_score: float, outcome: Any) -> float:
     if outcome is None:
         return math.nan
-    return float(error_score if outcome.error else (outcome.scores if side == "test" else outcome.train_scores)[name])
+    return float((outcome.scores if side == "test" else outcome.train_scores).get(name, error_score))
 
 
 def put_first(ranks: np.ndarray, winner: int) -> np.ndarray:

@@ -10,14 +10,17 @@ import numpy as np
 from sklearn.utils import check_random_state, indexable
 
 from atsf.archive import Archive, non_dominated
-from atsf.checks import is_between, is_count, require, require_race
+from atsf.checks import require, require_race
+from atsf.containers import take
 from atsf.evidence import Evidence, Predictions
 from atsf.front import Front, Member
 from atsf.metrics import RATES, Truth
-from atsf.optimizers import Feedback, get_optimizer
+from atsf.optimizers import get_optimizer
+from atsf.optimizers.base import Feedback
 from atsf.space import Space
 from atsf.target import Classes, Target
-from atsf.task import take, units_of
+from atsf.task import units_of
+from atsf.values import is_between, is_count
 
 Classify = Callable[[dict[str, Any], Any], Any]
 _LEAST_OF_CLASS = 20  # below this the normal approximation to a rate fails (eq. 15)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sklearn import get_config
@@ -18,6 +19,7 @@ class Routed(NamedTuple):
     fit: dict[str, Any]
     split: dict[str, Any]
     score: dict[str, dict[str, Any]]  # by the scorer's name
+    hooks: tuple[dict[str, Any], ...]  # for callbacks, when a task begins and when it ends
 
 
 def routing_enabled() -> bool:
@@ -34,7 +36,15 @@ def router(search: Any) -> MetadataRouter:
         scorer = check_scoring(search.estimator, "recall" if spec in ("sensitivity", "specificity") else spec)
         mapping = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
         routes.add(**{f"scorer_{name}": scorer}, method_mapping=mapping)
-    return routes
+    # From scikit-learn 1.10, callbacks ask for metadata too. This method is how an estimator passes that on.
+    return search._add_callback_routing(routes) if hasattr(search, "_add_callback_routing") else routes
+
+
+def with_own_score(scoring: Scoring, search: Any, routed: Routed) -> Scoring:
+    """Fall back on the estimator's ``score`` if more than weights is routed to it, as only it knows what that means."""
+    if search.scoring is None and routed.score["score"].keys() - {"sample_weight"}:
+        return replace(scoring, scorers={"score": Metric("score", check_scoring(search.estimator))})
+    return scoring
 
 
 def score_params(search: Any, name: str, params: dict[str, Any]) -> dict[str, Any]:
@@ -48,20 +58,22 @@ def score_params(search: Any, name: str, params: dict[str, Any]) -> dict[str, An
 
 def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
     """Share out the arguments of ``search.fit`` as GridSearchCV does."""
+    weights = {} if params.get("sample_weight") is None else {"sample_weight": params["sample_weight"]}
+    hooks = weights, weights
     if routing_enabled() and params:
         routed = process_routing(search, "fit", **params)
         scores = {name: dict(routed[f"scorer_{name}"].score) for name in scoring.scorers}
-        if search.scoring is None and scores["score"].keys() - {"sample_weight"}:  # only its own score knows an alias
-            scoring.scorers["score"] = Metric("score", check_scoring(search.estimator))
-        return Routed(dict(routed.estimator.fit), dict(routed.splitter.split), scores)
+        if "callback" in routed:
+            hooks = dict(routed.callback.on_fit_task_begin), dict(routed.callback.on_fit_task_end)
+        return Routed(dict(routed.estimator.fit), dict(routed.splitter.split), scores, hooks)
     fit = {name: value for name, value in params.items() if name != "groups"}
     scores = {name: {} for name in scoring.scorers}
-    if params.get("sample_weight") is not None:
+    if weights:
         for name, metric in scoring.scorers.items():
             if metric.takes_weights:
-                scores[name]["sample_weight"] = params["sample_weight"]
+                scores[name] = weights
             else:
                 warnings.warn(
                     f"The scorer {metric.scorer!r} takes no sample_weight: it scores unweighted.", stacklevel=4
                 )
-    return Routed(fit, {"groups": params["groups"]} if "groups" in params else {}, scores)
+    return Routed(fit, {"groups": params["groups"]} if "groups" in params else {}, scores, hooks)

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 from sklearn import metrics
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring, get_scorer, get_scorer_names, make_scorer
 
 from atsf.checks import require, unknown
-from atsf.metrics import RATES, REGRESSION_VIEWS, SCORE_VIEWS, Rate, View, rate_view
-from atsf.recipe import last_step, type_name
+from atsf.containers import n_rows
+from atsf.metrics import RATES, REGRESSION_VIEWS, SCORE_VIEWS, Rate, View, is_lower_better, rate_view
+from atsf.recipe import last_step
 from atsf.target import Target
+from atsf.values import type_name
 
 _SKLEARN_SCORER = type(get_scorer("accuracy"))
 _ONE_SIDED = {
@@ -42,6 +45,11 @@ class Metric:
     def needs_model(self) -> bool:
         """Whether the scorer may look at more than the estimator's predictions."""
         return self.scorer is not None and type(self.scorer) is not _SKLEARN_SCORER
+
+    @property
+    def reads_labels_only(self) -> bool:
+        """Whether the scorer is known to call nothing but ``predict``."""
+        return not self.needs_model and "response_method='predict'" in repr(self.scorer)
 
     @property
     def takes_weights(self) -> bool:
@@ -85,19 +93,30 @@ def as_metric(name: str, scorer: Any, target: Target) -> Metric:
     return Metric(name, check_scoring(scoring=scorer))
 
 
+def _score_method(estimator: Any) -> Any:
+    """The function that does the work of an estimator's ``score``."""
+    name = type_name(estimator)
+    if name in ("sklearn.Pipeline", "imblearn.Pipeline"):
+        return _score_method(estimator.steps[-1][1])
+    return ClassifierMixin.score if name == "sklearn.KNeighborsClassifier" else getattr(type(estimator), "score", None)
+
+
+def own_scorer(variants: list[Any]) -> Any:
+    """The scorer that calls a fitted estimator's ``score``."""
+    for variant in variants:
+        if hasattr(variant, "score"):
+            return check_scoring(variant)
+    name = type(last_step(variants[0])).__name__
+    raise TypeError(f"{name} has no score method, and no scoring was given. Pass scoring= to say what is best.")
+
+
 def _default_metric(variants: list[Any], target: Target) -> Metric:
-    finals = [last_step(variant) for variant in variants]
-    if not all(hasattr(final, "score") for final in finals):
-        raise TypeError(f"{type(finals[0]).__name__} has no score method. Pass scoring= to say what is best.")
-    methods = {
-        ClassifierMixin.score if type_name(final) == "sklearn.KNeighborsClassifier" else type(final).score
-        for final in finals
-    }
+    methods = set(map(_score_method, variants))
     if methods == {ClassifierMixin.score}:
         return named_metric("accuracy", target)
     if methods == {RegressorMixin.score}:
         return named_metric("r2", target)
-    return Metric("score", check_scoring(variants[0]))
+    return Metric("score", own_scorer(variants))
 
 
 def scorer_specs(scoring: Any) -> dict[str, Any] | None:
@@ -111,27 +130,65 @@ def scorer_specs(scoring: Any) -> dict[str, Any] | None:
     return {name: name for name in (sorted(scoring) if isinstance(scoring, set) else scoring)}
 
 
+def positive_for(scoring: Any, y: Any) -> Any:
+    """The class that scikit-learn's one-sided scorers take as positive: 1, if it is one of two labels."""
+    names = [spec for spec in (scorer_specs(scoring) or {"": scoring}).values() if isinstance(spec, str)]
+    if not _ONE_SIDED.keys() & names or (labels := np.asarray(y)).size != n_rows(labels):
+        return None
+    found = set(labels.ravel().tolist())
+    return 1 if len(found) == 2 and 1 in found else None
+
+
+@dataclass(frozen=True)
 class Scoring:
-    """The metrics of ``scoring`` by name, and which of them is the main one."""
+    """The ``scoring`` argument."""
 
-    def __init__(self, scoring: Any, refit: Any, variants: list[Any], target: Target) -> None:
+    scorers: dict[str, Metric]  # what each fit calls, by the user's names
+    refit: Any
+    multimetric: bool
+    objectives: tuple[str, ...]  # the names of the objectives that scorers measure
+    returned: tuple[str, ...] = ()  # the keys of the dict that a single callable returns
+
+    @classmethod
+    def of(cls, scoring: Any, refit: Any, variants: list[Any], target: Target, objectives: tuple[str, ...]) -> Scoring:
+        """Check the argument."""
         specs = scorer_specs(scoring)
-        self.refit, self.multimetric = refit, specs is not None
         if scoring is None:
-            self.scorers = {"score": _default_metric(variants, target)}
-        else:
-            self.scorers = {n: as_metric(n, s, target) for n, s in (specs or {"score": scoring}).items()}
-        self.metrics = self.scorers
-        self.main = self._main() if self.multimetric else "score"
+            return cls({"score": _default_metric(variants, target)}, refit, False, objectives)
+        scorers = {name: as_metric(name, spec, target) for name, spec in (specs or {"score": scoring}).items()}
+        return cls(scorers, refit, specs is not None, objectives)
 
-    def _main(self) -> str:
-        if self.refit is False or callable(self.refit):
-            return next(iter(self.metrics))
-        require(self.refit in self.metrics, "refit", self.refit, f"one of {list(self.metrics)}, a callable or False")
-        return str(self.refit)
+    def __post_init__(self) -> None:
+        if self.multimetric and self.refit and not callable(self.refit):
+            names = list(self.names.values())
+            require(self.refit in names, "refit", self.refit, f"one of the metrics {names}, a callable or False")
 
-    def learn(self, names: list[str]) -> None:
-        """Take the metrics' names from a first result, which is where a callable that returns a dict shows them."""
-        if "score" in self.metrics and not self.multimetric and names != ["score"]:
-            self.multimetric, self.metrics = True, {name: Metric(name) for name in names}
-            self.main = self._main()
+    def with_names_of(self, scores: Collection[str]) -> Scoring:
+        """The scoring as a fit's result shows it to be. Only there can a callable be seen to return a dict."""
+        if self.multimetric or list(scores) == ["score"]:
+            return self
+        return replace(self, multimetric=True, returned=tuple(scores))
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The user's name for each of ``metrics``, as in ``cv_results_``."""
+        given = {name: Metric(name) for name in self.returned} or self.scorers
+        return {f"test_{name}" if self._clashes(name, metric) else name: name for name, metric in given.items()}
+
+    def _clashes(self, name: str, metric: Metric) -> bool:
+        """Whether the user's name for a metric already stands for another figure among a member's metrics."""
+        if name == "score":
+            return self.multimetric and self.refit != name
+        return is_lower_better(name) or (
+            name in ("sensitivity", "specificity", *self.objectives) and metric.label != name
+        )
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        """The metrics by the names that they have among a member's."""
+        return {key: Metric(name) if self.returned else self.scorers[name] for key, name in self.names.items()}
+
+    @cached_property
+    def main(self) -> str:
+        """Which of ``metrics`` decides the winner."""
+        return next((key for key, name in self.names.items() if name == self.refit), next(iter(self.names)))

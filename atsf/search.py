@@ -10,33 +10,32 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from atsf.checks import is_count
+from atsf.callbacks import CallbackSupportMixin, subtask, with_callbacks
 from atsf.choice import over_cap
 from atsf.delegate import Delegate
 from atsf.estimate import Estimate
-from atsf.evaluator import recording
 from atsf.explore import explore
-from atsf.fitters import generic
+from atsf.failures import recording, reissue
 from atsf.front import Member
 from atsf.goal import Goal
 from atsf.plan import Plan
 from atsf.progress import progress_bar
 from atsf.race import Race
+from atsf.recipe import fit_model
 from atsf.results import cv_results, on_front, put_first
 from atsf.routing import routing_enabled
-from atsf.runner import reissue
 from atsf.scoring import scorer_specs
 from atsf.summary import facts_of, summary_rows
 from atsf.task import Task
 from atsf.text import html_table, labelled_lines, params_text
+from atsf.values import is_count
 from atsf.verdict import Verdict, decide
 
 
-class ATSFSearchCV(Delegate):
+class ATSFSearchCV(Delegate, CallbackSupportMixin):
     """Search hyperparameters by a race, and keep a Pareto front to pick from. Use it as you would GridSearchCV.
 
     Parameters
@@ -170,6 +169,7 @@ class ATSFSearchCV(Delegate):
         self.return_train_score = return_train_score
         self.random_state = random_state
 
+    @with_callbacks
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, choose and refit.
 
@@ -184,30 +184,32 @@ class ATSFSearchCV(Delegate):
             ``groups``, ``sample_weight`` and other metadata, as in GridSearchCV.
         """
         plan, interrupt = Plan(self, X, y, params), None
-        with plan.race() as race, progress_bar(race, plan.n_candidates, self.verbose > 0):
+        with plan.hooks.task(context := plan.hooks.root(), X, y):
+            with plan.race(context) as race, progress_bar(race, plan.n_candidates, self.verbose > 0):
+                try:
+                    explore(race, plan.space, plan.grid, plan.optimizer, self.n_iter)
+                except KeyboardInterrupt as error:
+                    interrupt = error
             try:
-                explore(race, plan.space, plan.grid, plan.optimizer, self.n_iter)
-            except KeyboardInterrupt as error:
-                interrupt = error
-        try:
-            self._conclude(plan, race)
-        finally:
-            if interrupt:
-                raise interrupt
+                self._conclude(plan, race, context)
+            finally:
+                if interrupt:
+                    raise interrupt
         return self
 
-    def _conclude(self, plan: Plan, race: Race) -> None:
-        as_grid_search = plan.confidence is None and not plan.objectives.sacrificial
-        verdict = decide(plan.table, plan.recipe, plan.beta, as_grid_search)
+    def _conclude(self, plan: Plan, race: Race, context: Any) -> None:
+        verdict = decide(plan.table, plan.recipe, plan.beta, plan.as_grid_search)
         _report_failures(plan, verdict)
         assert verdict is not None
         self._keep_results(plan, race, verdict)
+        _warn_of_gaps(self.cv_results_)
         self._keep_winner(plan.goal)
         self.ensemble_ = self._blend(plan, race, verdict)
         if self.refit:
             caught: list[tuple[str, str]] = []
             start, model = time.perf_counter(), (self.ensemble_ or self.best_member_).make_estimator()
-            with recording(caught):
+            refit = plan.hooks.task(subtask(context, "refit-with-best-params"), plan.task.X, plan.task.y)
+            with refit as watch, watch(model), recording(caught):
                 self.best_estimator_ = _refit(model, plan.task)
             self.refit_time_ = time.perf_counter() - start
             race.runner.warnings.update(caught)
@@ -220,9 +222,10 @@ class ATSFSearchCV(Delegate):
         error_score = math.nan if isinstance(self.error_score, str) else self.error_score
         self.cv_results_ = cv_results(plan.table, verdict, race.archive, error_score, self.return_train_score)
         self.front_, self.n_splits_ = verdict.front, len(plan.task.splits)
-        self.multimetric_, self._main = plan.scoring.multimetric, plan.scoring.main
+        scoring = plan.table.scoring
+        self.multimetric_, self._main = scoring.multimetric, scoring.names[scoring.main]
         scorers = {name: metric.scorer for name, metric in plan.scoring.scorers.items()}
-        single = check_scoring(plan.variants[0]) if self.scoring is None else scorers.get("score")
+        single = plan.own_scorer or scorers.get("score")
         self.scorer_ = scorers if scorer_specs(self.scoring) else single
 
     def _keep_winner(self, goal: Goal) -> None:
@@ -292,12 +295,24 @@ class ATSFSearchCV(Delegate):
 def _refit(model: Any, task: Task) -> Any:
     """Fit on all rows. Without metadata routing a threshold's wrapper passes nothing on, so go round it."""
     if type(model) is not FixedThresholdClassifier or not task.routed.fit or routing_enabled():
-        return generic.fit(model, task.X, task.y, task.routed.fit)
-    model.estimator_ = generic.fit(clone(model.estimator), task.X, task.y, task.routed.fit)
+        return fit_model(model, task.X, task.y, task.routed.fit)
+    model.estimator_ = fit_model(clone(model.estimator), task.X, task.y, task.routed.fit)
     for name in ("n_features_in_", "feature_names_in_"):
         if hasattr(model.estimator_, name):
             setattr(model, name, getattr(model.estimator_, name))
     return model
+
+
+def _warn_of_gaps(results: dict[str, Any]) -> None:
+    """Warn of mean scores that are not finite, unless a failed fit, which has its own warning, explains them."""
+    unexplained = np.array([not cause or cause.startswith("NaN") for cause in results["failure"]])
+    for side in ("test", "train"):
+        means = [column for name, column in results.items() if name.startswith(f"mean_{side}_")]
+        gaps = ~np.isfinite(means).all(axis=0) & unexplained & (results["n_samples"] > 0)
+        if gaps.any():
+            rows = np.flatnonzero(gaps).tolist()
+            text = f"One or more of the {side} scores are non-finite, in rows {rows} of cv_results_. Check scoring."
+            warnings.warn(text, stacklevel=5)
 
 
 def _report_failures(plan: Plan, verdict: Verdict | None) -> None:
@@ -306,7 +321,7 @@ def _report_failures(plan: Plan, verdict: Verdict | None) -> None:
     failed = [c for c in candidates if c.error]
     first = f"The first, {params_text(failed[0].setting.params)}, failed with {failed[0].error}" if failed else ""
     if verdict is not None:
-        if failed:
+        if any(c.error != c.unscored for c in failed):
             text = f"{len(failed)} of {len(candidates)} candidates failed; see cv_results_['failure']. {first}"
             warnings.warn(text, FitFailedWarning, stacklevel=4)
     elif failed:

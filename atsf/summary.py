@@ -9,17 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from atsf.dimensions import Dimension, Listed
 from atsf.estimate import Estimate
 from atsf.front import Member
 from atsf.goal import Goal
 from atsf.plan import Plan
 from atsf.race import Race
 from atsf.recipe import last_step
-from atsf.space import Dimension, Space, is_number
+from atsf.space import Space
 from atsf.text import params_text, value_text
 from atsf.verdict import Verdict
-
-_EDGE = 0.03  # of a distribution's range
 
 
 @dataclass
@@ -36,14 +35,7 @@ class Facts:
 
 
 def _edge(dim: Dimension, value: Any) -> str | None:
-    source = dim.source
-    if isinstance(source, list):
-        ranged = dim.ordered and len(source) > 2
-        low, high = ranged and value == min(source), ranged and value == max(source)
-    elif hasattr(source, "cdf") and is_number(value):
-        low, high = source.cdf(value - dim.discrete) < _EDGE, source.cdf(value) > 1 - _EDGE
-    else:
-        return None
+    low, high = dim.ends(value)
     low = low and not (value == 0 or (value == 1 and isinstance(value, int | np.integer)))  # nothing lies below those
     return f"{dim.name} is at the {'low' if low else 'high'} end" if low or high else None
 
@@ -66,9 +58,7 @@ def facts_of(plan: Plan, race: Race, verdict: Verdict, params: dict[str, Any]) -
 def _edges(space: Space, params: dict[str, Any]) -> list[str]:
     """The parameters that sit at an end of their range, in every branch that could have given them."""
     branches = [branch for branch in space.branches if {dim.name for dim in branch} == params.keys()]
-    ours = [
-        b for b in branches if all(any(v is params[d.name] for v in d.source) for d in b if isinstance(d.source, list))
-    ]
+    ours = [b for b in branches if all(d.encode(params[d.name]) is not None for d in b if isinstance(d, Listed))]
     found = [[_edge(dim, params[dim.name]) for dim in branch] for branch in ours or branches]
     return [edge for edge in found[0] if edge and all(edge in other for other in found)] if found else []
 

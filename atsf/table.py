@@ -33,6 +33,7 @@ class Candidate:
     shortfall: float = 1e30  # how far it trailed the leader when it was dropped
     elapsed: float = 0.0  # seconds into the search at its last fit
     metrics: dict[str, float] = field(default_factory=dict)
+    unscored: str | None = None  # why it has no mean score, though none of its fits failed
     forgotten: bool = False  # whether its predictions were let go to save memory
     sums: dict[tuple[str, Trials], np.ndarray] = field(default_factory=dict)
     _deepest: tuple[int, Trials] = (0, ())  # as of so many outcomes, which are only ever added
@@ -55,7 +56,8 @@ class Candidate:
     @property
     def error(self) -> str | None:
         """Why it failed."""
-        return next((o.error for trial, o in sorted(self.outcomes.items()) if o.error and trial != NOISE), None)
+        errors = (o.error for trial, o in sorted(self.outcomes.items()) if o.error and trial != NOISE)
+        return next(errors, self.unscored)
 
     @property
     def noise(self) -> dict[str, float]:
@@ -92,8 +94,12 @@ class Table:
         self.units = task.units()
         self.n_units = int(self.units.max()) + 1
         routed = task.routed.score
-        self.weights = task.weights_in(routed.get(scoring.main) or next(iter(routed.values())))
+        self.weights = task.weights_in(routed.get(scoring.names[scoring.main]) or next(iter(routed.values())))
         self._truths: dict[Trials, tuple[Truth, np.ndarray]] = {}
+        self.has_predictions = task.target.values is not None  # from every fit that did not fail
+        self._failed_metrics: set[str] = set()
+        self._scored: set[tuple[Trial, str]] = set()  # where some candidate has a metric's score
+        self._gaps: dict[tuple[Trial, str], list[Candidate]] = {}  # and who has NaN in its place
         self.splits_stand_alone = all(self._is_enough(test) for _, test in task.splits)
 
     def _is_enough(self, test: np.ndarray) -> bool:
@@ -101,10 +107,40 @@ class Table:
         values, weights = self.task.target.values, self.weights[test]
         return bool(values is not None and np.count_nonzero(weights) >= 10 and np.ptp(values[test][weights > 0]) > 0)
 
+    def record(self, candidate: Candidate, trial: Trial, outcome: Outcome) -> None:
+        """Enter the outcome of a fit. A main score of NaN fails its candidate, once another has a score there."""
+        candidate.outcomes[trial] = outcome
+        if trial == NOISE:
+            return
+        if outcome.error:
+            candidate.status, candidate.shortfall = "failed", math.inf
+            return
+        self.scoring = self.scoring.with_names_of(outcome.scores)
+        self.has_predictions &= outcome.predicted is not None
+        for key, name in self.scoring.names.items():
+            if name not in outcome.scores:
+                self._failed_metrics.add(key)
+            if math.isnan(outcome.scores.get(name, math.nan)):
+                self._gaps.setdefault((trial, key), []).append(candidate)
+            else:
+                self._scored.add((trial, key))
+            for other in self._gaps.pop((trial, key), []) if (trial, key) in self._scored else ():
+                other.metrics[key] = math.nan
+                if key == self.scoring.main:
+                    other.status, other.shortfall = "failed", math.inf
+                    other.unscored = f"NaN: it has no score on split {trial.split}, where other candidates have one."
+
+    def in_doubt(self, trials: Trials) -> bool:
+        """Whether all who ran one of these trials got NaN, for no reason that its rows show."""
+        gaps = (trial for trial in trials if (trial, self.scoring.main) in self._gaps)
+        values = self.task.target.values
+        return any(values is None or np.ptp(values[self.task.rows(trial).test]) > 0 for trial in gaps)
+
     def axis(self, name: str) -> Axis:
         """The axis of a metric or an objective."""
         metric = self.scoring.metrics.get(name) or self.objectives.scorers.get(name)
-        return Axis(name, metric.view, metric.reads_scores) if metric else Axis(name)
+        viewed = metric and self.has_predictions and name not in self._failed_metrics
+        return Axis(name, metric.view, metric.reads_scores) if metric and viewed else Axis(name)
 
     def truth(self, trials: Trials) -> tuple[Truth, np.ndarray]:
         """The test rows of some trials, end to end, and the unit of each."""
@@ -117,7 +153,9 @@ class Table:
     def split_scores(self, candidates: Sequence[Candidate], trials: Trials, name: str) -> np.ndarray:
         """Candidates by trials, for a metric or an objective that each fit scored."""
         outcomes = [[c.outcomes[trial] for trial in trials] for c in candidates]
-        return np.array([[o.scores.get(name, o.objectives.get(name, math.nan)) for o in row] for row in outcomes])
+        if name in self.scoring.names:
+            return np.array([[o.scores.get(self.scoring.names[name], math.nan) for o in row] for row in outcomes])
+        return np.array([[o.objectives.get(name, math.nan) for o in row] for row in outcomes])
 
     def standing(self, candidates: Sequence[Candidate], trials: Trials, axis: Axis) -> Standing:
         """How candidates stand on the test rows of trials that all of them ran."""
@@ -160,7 +198,8 @@ class Table:
 
     def _columns(self, group: list[Candidate], trials: Trials) -> dict[str, list[float]]:
         columns = {}
-        if self.task.target.classes:
+        counted = self.has_predictions and self.task.target.classes
+        if counted:
             truth = self.truth(trials)[0]
             counts = Counts(*np.array([truth.counts(c.joined(trials)) for c in group]).swapaxes(0, 1))
             columns = {name: RATES[name](counts) for name in ("accuracy", "sensitivity", "specificity", "precision")}
@@ -169,7 +208,7 @@ class Table:
             columns[name] = self._mean_score(group, trials, name)
         main = self.scoring.main
         columns.setdefault("score", columns[main])
-        if self.task.target.classes:
+        if counted:
             columns["error"] = 1 - columns[main if self.scoring.metrics[main].label == "accuracy" else "accuracy"]
         return {name: column.tolist() for name, column in columns.items()}
 
@@ -184,7 +223,9 @@ class Table:
                 fallback = np.where(known, scores, 0).sum(axis=1) / np.where(
                     known.any(axis=1), known.sum(axis=1), np.nan
                 )
-            means = np.where(np.isnan(means), fallback, means)
+            # Only a split that no candidate could score is passed over.
+            at_fault = (~known & [(trial, name) in self._scored for trial in trials]).any(axis=1)
+            means = np.where(np.isnan(means) & ~at_fault, fallback, means)
         return np.asarray(means)
 
     def trim(self, by_priority: Sequence[Candidate]) -> None:

@@ -37,6 +37,20 @@ class Classes:
             return np.asarray(labels == self.labels[1]).view(np.uint8)
         return np.searchsorted(self.labels, labels).astype(np.min_scalar_type(len(self)))
 
+    def encode_answers(self, predicted: Any, truth: np.ndarray) -> tuple[np.ndarray, bool]:
+        """The numbers of predicted labels, and whether all are classes. One that is not counts as a wrong class.
+
+        Some classifiers give another label to a row that they decline to classify.
+        """
+        predicted = np.asarray(predicted).reshape(truth.shape)
+        codes, known = np.zeros_like(truth), np.zeros(truth.shape, dtype=bool)
+        for code, label in enumerate(self.labels):
+            ours = predicted == label
+            codes[ours], known = code, known | ours
+        if known.all():
+            return codes, True
+        return np.where(known, codes, truth == 0).astype(truth.dtype), False
+
     def require_positive(self, what: str) -> None:
         """Refuse something one-sided unless it is clear which class it is about."""
         labels = sorted(self.labels.tolist())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,28 +10,15 @@ import numpy as np
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, check_array, indexable
 
+from atsf.containers import n_rows, take
 from atsf.jobs import NOISE, Trial
-from atsf.routing import Routed
+from atsf.routing import Routed, routing_enabled
 from atsf.target import Target
 
 NOISE_ROWS = 600  # the most rows that a sacrificial fit gets
 _LEAST_TEST_ROWS = 4000  # what a subsampled trial is scored on, if its split has that many
 _LEAST_OF_CLASS = 10
 _MOST_UNITS = 1000
-
-
-def n_rows(data: Any) -> int | None:
-    """The length of anything that has rows."""
-    if getattr(data, "shape", None) is not None:
-        return int(data.shape[0]) if data.shape else None
-    return len(data) if isinstance(data, Sized) and not isinstance(data, str | dict) else None
-
-
-def take(data: Any, rows: np.ndarray) -> Any:
-    """Some rows of data, in the container that it came in."""
-    if data is None:
-        return None
-    return data[rows] if type(data) is np.ndarray else _safe_indexing(data, rows)
 
 
 @dataclass(frozen=True)
@@ -52,8 +38,9 @@ class Task:
         if not n_rows(self.X):
             raise ValueError(f"X has 0 sample(s), or is no table (got {type(X).__name__}). Pass one row for each case.")
         self.n: int = n_rows(self.X) or 0
-        self.target, self.routed, self.pairwise, self.seed = target, routed, pairwise, seed
-        if pairwise and getattr(self.X, "shape", None) != (self.n, self.n):
+        self.target, self.routed, self.seed = target, routed, seed
+        self.square = getattr(self.X, "shape", None) == (self.n, self.n)
+        if pairwise and not self.square:
             raise ValueError(f"A precomputed kernel or distance matrix must be a square array, not {np.shape(X)}.")
         self.groups = self._groups(routed.split.get("groups"))
         for params in (routed.fit, *routed.score.values()):
@@ -66,7 +53,16 @@ class Task:
             return None
         if n_rows(groups) != self.n:
             raise ValueError(f"groups has {n_rows(groups)} entries for {self.n} rows. Give one for each row.")
-        return np.unique(np.asarray(groups).reshape(-1), return_inverse=True)[1]
+        labels = np.asarray(groups).reshape(self.n, -1)  # a splitter of the user's may take several columns
+        try:
+            columns = [np.unique(column, return_inverse=True)[1] for column in labels.T]
+        except TypeError:  # labels of mixed types cannot be sorted
+            columns = [np.unique(column.astype(str), return_inverse=True)[1] for column in labels.T]
+        return (
+            columns[0]
+            if len(columns) == 1
+            else np.unique(np.transpose(columns), axis=0, return_inverse=True)[1].ravel()
+        )
 
     def weights_in(self, params: dict[str, Any]) -> np.ndarray:
         """The ``sample_weight`` among some parameters, checked, or ones."""
@@ -81,23 +77,33 @@ class Task:
         return np.asarray(weights)
 
     def split(self, cv: Any, classifier: bool, seeded: bool) -> None:
-        """Draw the splits once, and refuse them if a classifier could not learn from one."""
+        """Draw the splits once, calling the splitter as GridSearchCV does."""
         splitter = check_cv(cv, self.y, classifier=classifier)
-        if seeded and getattr(splitter, "random_state", 0) is None:
+        state = getattr(splitter, "__dict__", {}).get("random_state", 0)
+        if seeded and state is None:
             splitter = copy.copy(splitter)
-            splitter.random_state = self.seed
-        elif isinstance(getattr(splitter, "random_state", None), np.random.RandomState):
+            vars(splitter)["random_state"] = self.seed
+        elif isinstance(state, np.random.RandomState):
             splitter = copy.deepcopy(splitter)  # so that a second fit draws the same splits
+        params = self.routed.split if routing_enabled() else {"groups": None} | self.routed.split
         try:
-            drawn = list(splitter.split(self.X, self.y, **self.routed.split))
+            drawn = list(splitter.split(self.X, self.y, **params))
+            promised = (
+                splitter.get_n_splits(self.X, self.y, **params) if hasattr(splitter, "get_n_splits") else len(drawn)
+            )
         except ValueError as error:
             raise ValueError(f"cv cannot split these rows. {error}{self._rarest()}") from error
+        if drawn and promised != len(drawn):
+            raise ValueError(f"cv gave {len(drawn)} splits, but its get_n_splits says {promised}. Make the two agree.")
         everything = np.arange(self.n)
         self.splits = [(everything[np.asarray(a)], everything[np.asarray(b)]) for a, b in drawn if len(a) and len(b)]
         if not drawn or len(self.splits) < len(drawn):
             raise ValueError(
                 "cv gave no splits, or an empty one. Pass a number, a splitter or a list, not a used iterator."
             )
+
+    def require_two_classes_in_training(self) -> None:
+        """Refuse a split from which a classifier could learn nothing."""
         for number, (train, _) in enumerate(self.splits):
             if self.target.classes and self.target.values is not None and np.ptp(self.target.values[train]) == 0:
                 raise ValueError(
@@ -152,10 +158,10 @@ class Task:
             return Rows(rows, rows, take(self.y, rng.permutation(rows)))
         return Rows(rows, rows, rng.permutation(np.resize(np.sort(self.target.classes.labels), len(rows))))
 
-    def features(self, rows: np.ndarray, train: np.ndarray) -> Any:
+    def features(self, rows: np.ndarray, train: np.ndarray, pairwise: bool) -> Any:
         """Rows of X; for a precomputed matrix, only the columns of the training rows."""
         X = take(self.X, rows)
-        return _safe_indexing(X, train, axis=1) if self.pairwise else X
+        return _safe_indexing(X, train, axis=1) if pairwise else X
 
     def sliced(self, params: dict[str, Any], rows: np.ndarray) -> dict[str, Any]:
         """Parameters, with those that have a value for each row cut down to ``rows``."""

@@ -101,8 +101,8 @@ def _evidence(table: Table, finalists: list[Candidate], trials: Trials, beta: fl
     metrics = table.objectives.scorers | scoring.metrics | {"score": scoring.metrics[scoring.main]}
     axes = {name: table.axis(scoring.main if name == "score" else name) for name in metrics}
     return Evidence(
-        classes=task.target.classes,
-        truth=None if task.target.values is None else table.truth(trials)[0],
+        classes=task.target.classes if table.has_predictions else None,
+        truth=table.truth(trials)[0] if table.has_predictions else None,
         units=table.units[rows],
         splits=np.repeat(np.arange(len(trials), dtype=np.int32), list(map(len, tests))),
         grouped=task.groups is not None,

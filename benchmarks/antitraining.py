@@ -76,7 +76,7 @@ def _fmin(work: Workload, data: Split, seed: int) -> Any:
 
     def error(point: np.ndarray) -> float:
         jobs = [Job(plan.space.setting(params(point)), Trial(fold)) for fold in range(10)]
-        return 1 - float(np.mean([outcome.scores["score"] for outcome in evaluator.run(jobs)]))
+        return 1 - float(np.mean([outcome.scores["score"] for outcome in evaluator.run(evaluator.batches(jobs))]))
 
     def descend() -> Any:
         simplex = rng.uniform(bounds[:, 0], bounds[:, 1], (3, 2))  # a small simplex would sit still on plateaus

@@ -26,6 +26,8 @@ class Spy(ClassifierMixin, BaseEstimator):
                 file.write(f"{self.depth} {self.leaf} {X[:, 0].sum()} {hash(tuple(y.tolist()))}\n")
         if self.act == "die":
             os._exit(1)
+        if self.act == "hungry" and "SHORT_OF_MEMORY" in os.environ:
+            raise MemoryError
         if self.act == "raise":
             raise RuntimeError("asked to fail")
         if self.act == "hang":
@@ -60,3 +62,23 @@ def assert_same_search(a, b):
             np.testing.assert_array_equal(a.cv_results_[key], b.cv_results_[key], err_msg=key)
     assert a.best_index_ == b.best_index_
     assert a.estimate_ == b.estimate_
+
+
+class Leaky(Spy):
+    """Its first long fit grows the process by so much that loky replaces it."""
+
+    def fit(self, X, y):
+        if self.log:
+            with open(self.log, "a") as file:
+                file.write(f"{os.getpid()}\n")
+        if self.act == "leak":
+            SEEN.append(np.ones(330 * 2**17))
+            time.sleep(1.05)  # loky looks once a second
+        self.tree_ = DecisionTreeClassifier(max_depth=self.depth, random_state=0).fit(X[:, 1:], y)
+        self.classes_, self.record_ = self.tree_.classes_, {}
+        return self
+
+
+def thread_counts(model, X, y):
+    """A scorer that reports the threads of a LightGBM model, and of the process that it is in."""
+    return {"lightgbm": model.booster_.params["num_threads"], "blas": int(os.environ["BLIS_NUM_THREADS"])}

@@ -49,6 +49,10 @@ def test_default_spaces_follow_pipelines_and_refuse_the_unknown():
         default_space(Spy())
 
 
+# scikit-learn 1.7 cannot read the column names of a recent polars frame.
+POLARS = hasattr(StandardScaler().fit(pl.DataFrame({"a": [1.0]})), "feature_names_in_")
+
+
 def messy(n, seed):
     """Each kind of column carries part of the signal."""
     rng = np.random.default_rng(seed)
@@ -90,7 +94,7 @@ def test_the_portfolio_prepares_every_container_alike():
     frame, y, prepare = frame[["number", "colour", "flag"]], signal > 0, portfolio()[0][:-1]
     expected = prepare.fit_transform(frame, y)
     polars = pl.DataFrame({name: [None if pd.isna(v) else v for v in frame[name].tolist()] for name in frame})
-    frames = polars, frame.convert_dtypes(), frame.astype(object), frame.set_axis([7, 0, 1], axis=1)
+    frames = *[polars] * POLARS, frame.convert_dtypes(), frame.astype(object), frame.set_axis([7, 0, 1], axis=1)
     for X in (*frames, frame.to_numpy(), frame.to_numpy().tolist()):
         np.testing.assert_allclose(prepare.fit_transform(X, y), expected)
 
@@ -109,3 +113,15 @@ def test_a_rows_preparation_does_not_depend_on_its_batch():
     np.testing.assert_allclose(prepare.transform(frame.astype({"day": "datetime64[ms]"})), whole)
     sparse_row = pd.DataFrame([dict.fromkeys(frame, None)])
     assert np.isfinite(prepare.transform(sparse_row)).all()
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, *[pl.DataFrame] * POLARS])
+def test_the_portfolio_reads_columns_by_name(container):
+    rng = np.random.default_rng(0)
+    columns = {"age": rng.normal(size=80), "size": rng.normal(size=80), "town": rng.choice(["a", "b"], 80).tolist()}
+    model = portfolio()[0].fit(container(columns), columns["age"] > 0)
+    expected = model.predict_proba(container(columns))
+    for other in (dict(reversed(columns.items())), {"id": np.arange(80)} | columns):
+        np.testing.assert_array_equal(model.predict_proba(container(other)), expected)
+    with pytest.raises(ValueError, match="missing.*age"):
+        model.predict(container({"row" if name == "age" else name: column for name, column in columns.items()}))

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import uniform
 
 from atsf import NSGA2, Annealing, EvolutionStrategy
-from atsf.optimizers import Feedback
+from atsf.optimizers.base import Feedback
 from atsf.space import Space
 
 

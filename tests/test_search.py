@@ -48,7 +48,7 @@ def assert_as_grid_search(estimator, grid, X, y=None, params=None, **settings):
             np.testing.assert_allclose(ours.cv_results_[key], column, err_msg=key, atol=1e-12)
     assert ours.best_index_ == theirs.best_index_
     assert ours.best_score_ == getattr(theirs, "best_score_", ours.best_score_)
-    assert ours.score(X, y) == theirs.score(X, y)
+    assert not ours.refit or ours.score(X, y) == theirs.score(X, y)
     assert ours.summary()
     return ours
 

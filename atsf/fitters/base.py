@@ -1,156 +1,140 @@
-"""What fitters take and give, and the cache through which they share work."""
+"""The fitter protocol: all that atsf knows of one learner. The base class knows nothing, and serves any estimator."""
 
 from __future__ import annotations
 
-import time
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-import numpy as np
-from scipy import sparse
-from sklearn.utils import check_array, get_tags
+from atsf.fitters.fold import Fold
+from atsf.fitters.responses import Responses
+from atsf.recipe import fit_model
+from atsf.values import is_plain
 
-MEMORY_BUDGET = 512 * 2**20  # bytes of shared work that each worker may hold
-T = TypeVar("T")
-
-
-def n_bytes(value: Any) -> int:
-    """Roughly the memory that a value holds."""
-    if isinstance(value, tuple):
-        return sum(map(n_bytes, value))
-    if sparse.issparse(value):
-        return 12 * int(value.nnz)
-    if hasattr(value, "nbytes"):
-        return int(value.nbytes)
-    return 8 * (int(np.prod(value.shape)) if hasattr(value, "shape") else len(value) if isinstance(value, list) else 1)
+Allowed = Mapping[str, Callable[[Any], bool]]  # for each parameter, a test of its value
 
 
-def is_clean(X: Any) -> bool:
-    """Whether data is already a finite float64 matrix."""
-    return type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size > 0 and bool(np.isfinite(X).all())
+class Step(NamedTuple):
+    """A candidate's estimator, or the last step of its pipeline, described without building it."""
+
+    template: Any  # of the right type, but with other parameters; never fitted
+    params: dict[str, Any]  # every parameter, as the candidate has it
+    build: Callable[[dict[str, Any]], Any]  # gives a new estimator, with some parameters changed
+    watch: Callable[[Any], AbstractContextManager[Any]] = nullcontext  # entered around the estimator's own fit
+
+    def changed(self, changes: dict[str, Any]) -> Step:
+        """The same step with other values for some parameters."""
+        return self._replace(params=self.params | changes, build=lambda more: self.build(changes | more))
+
+    def fit(self, fold: Fold) -> Any:
+        """A new estimator, fitted by its own ``fit``."""
+        model = self.build({})
+        with self.watch(model):
+            return fit_model(model, *fold.training_data())
 
 
-def only_weights(fit_params: dict[str, Any]) -> bool:
-    """Whether nothing but sample weights is passed to ``fit``."""
-    return all(name.rpartition("__")[2] == "sample_weight" for name in fit_params)
+class SearchSize(NamedTuple):
+    """How much work a search has ahead of it."""
+
+    n_rows: int
+    n_candidates: int
+    max_time: float | None
 
 
-class Cache:
-    """Holds the most recently used values, within a budget of bytes."""
+class Fitter:
+    """Fits one kind of learner. A subclass overrides what it knows better, and is listed in ``registry.py``.
 
-    def __init__(self, budget: int = MEMORY_BUDGET) -> None:
-        self.budget, self.used = budget, 0
-        self.saved = 0.0  # seconds that the estimators' own fits would have taken on top, so far
-        self._held: OrderedDict[Hashable, tuple[Any, int, float]] = OrderedDict()  # with bytes and seconds
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._held
-
-    def peek(self, key: Hashable) -> Any:
-        """The value under a key, or None."""
-        return self._held[key][0] if key in self._held else None
-
-    def get(self, key: Hashable, build: Callable[[], T]) -> T:
-        """The value under a key, built if it is not held."""
-        if key in self._held:
-            self._held.move_to_end(key)
-            self.saved += self._held[key][2]
-            return self._held[key][0]
-        start = time.perf_counter()
-        value = build()
-        if (size := n_bytes(value)) <= self.budget:
-            self._held[key] = value, size, time.perf_counter() - start
-            self.used += size
-            while self.used > self.budget:
-                self.used -= self._held.popitem(last=False)[1][1]
-        return value
-
-
-@dataclass(frozen=True)
-class Fold:
-    """A trial's data as one step of a pipeline receives it."""
-
-    X: Any
-    y: Any
-    X_test: Any
-    fit_params: dict[str, Any]
-    key: Hashable  # names the rows, and the steps that have transformed them
-    cache: Cache
-
-    @property
-    def nbytes(self) -> int:
-        """The memory that the fold holds."""
-        return n_bytes((self.X, self.X_test, self.y))
-
-    def shared(self, name: Hashable, build: Callable[[], T]) -> T:
-        """Work that every candidate on this fold can use."""
-        return self.cache.get((self.key, name), build)
-
-    def dense(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Both sides as finite float64 matrices, or None if they are anything else or too large."""
-
-        def convert() -> tuple[np.ndarray, np.ndarray] | None:
-            try:
-                sides = [
-                    X if is_clean(X) else check_array(X, accept_sparse=True, dtype=float) for X in (self.X, self.X_test)
-                ]
-            except (ValueError, TypeError):
-                return None
-            if 8 * sum(np.prod(X.shape) for X in sides) > self.cache.budget / 4:
-                return None
-            train, test = (X.toarray() if sparse.issparse(X) else X for X in sides)
-            return (train, test) if train.shape[1] == test.shape[1] else None
-
-        return self.shared("dense", convert)
-
-    def labels(self) -> tuple[np.ndarray, np.ndarray]:
-        """The sorted classes among the training rows, and each row's place among them."""
-        return self.shared("labels", lambda: np.unique(np.asarray(self.y).reshape(-1), return_inverse=True))
-
-
-class Responses:
-    """A fitted model's answers on the test rows, each worked out at most once.
-
-    It stands in for the model before scikit-learn's scorers, which only ask for predictions.
+    Sharing work must never change a score, so a fitter gets only the steps that it :meth:`claims`.
     """
 
-    def __init__(self, template: Any, classes: Any, methods: dict[str, Callable[[], Any]]) -> None:
-        self.template, self.classes_, self.methods = template, classes, methods
-        self._answers: dict[str, Any] = {}
+    types: tuple[str, ...] = ()  # exact types, as ``type_name`` gives them; a subclass may fit in any other way
+    allowed: Allowed = {}  # the parameters that may leave their defaults, and the values that are reproduced
+    fit_params: Collection[str] = ("sample_weight",)  # the arguments of ``fit`` that are reproduced
+    size_parameter: str | None = None  # one fit serves every smaller value of this parameter
+    quadratic = False  # whether the time of a fit grows with the square of the rows
+    instant = False  # whether a fit on a thousand rows takes about a millisecond, and cannot crash the process
 
-    def answer(self, method: str) -> Any:
-        """What one method returns."""
-        if method not in self._answers:
-            self._answers[method] = self.methods[method]()
-        return self._answers[method]
+    def default_space(self, params: dict[str, Any]) -> dict[str, Any] | None:
+        """A sound space for an estimator that has these parameters."""
+        return None
 
-    def scored(self, scorer: Any, data: tuple[Any, ...], params: dict[str, Any]) -> Any:
-        """A scorer's value. If it misses a method, the error names the estimator and not this stand-in."""
-        try:
-            return scorer(self, *data, **params)
-        except AttributeError as error:
-            raise AttributeError(str(error).replace(type(self).__name__, type(self.template).__name__)) from error
+    def parameter_names(self, estimator: Any) -> Collection[str] | None:
+        """Every name that ``set_params`` can be given, where ``get_params`` lists only some."""
+        return None
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in self.__dict__.get("methods", ()):
-            raise AttributeError(f"{type(self.__dict__.get('template')).__name__} has no {name}")
+    def claims(self, step: Step, fit_params: Collection[str]) -> bool:
+        """Whether each parameter of a step is at its default, or at a value that is known to be reproduced."""
+        if not self.allowed or any(name not in self.fit_params for name in fit_params):
+            return False
+        defaults = _defaults(step.template.__class__)
+        return all(
+            (name in defaults and _is_same(value, defaults[name]))
+            or (name in self.allowed and self.allowed[name](value))
+            for name, value in step.params.items()
+        )
 
-        def method(X: Any) -> Any:
-            return self.answer(name)
+    def size_of(self, step: Step) -> Any:
+        """A step's value of ``size_parameter``, to which the time of its fit is proportional."""
+        return step.params[self.size_parameter] if self.size_parameter else 1
 
-        method.__name__ = name  # scorers go by the name
-        return method
+    def repays(self, size: SearchSize) -> bool:
+        """Whether a search is large enough to repay what :meth:`load` costs."""
+        return True
 
-    def __sklearn_tags__(self) -> Any:
-        return get_tags(self.template)
+    def load(self) -> None:
+        """Import or compile what the fits need, so that none of them is timed with it."""
 
-    @classmethod
-    def of_average(cls, template: Any, classes: np.ndarray | None, average: Callable[[], np.ndarray]) -> Responses:
-        """The answers of a model that averages targets: a regressor's mean, or class shares and the largest of them."""
-        if classes is None:
-            return cls(template, None, {"predict": average})
-        average = cache(average)
-        return cls(template, classes, {"predict": lambda: classes[average().argmax(axis=1)], "predict_proba": average})
+    def cheapened(self, step: Step, effort: float) -> dict[str, Any]:
+        """The parameters to change for an imitation that takes about ``effort`` of the work. Empty if there is none."""
+        return {}
+
+    def fit(self, step: Step, fold: Fold) -> Responses | None:
+        """A step's answers on the fold's test rows, or None to leave it to the estimator's own fit after all."""
+        return Responses.of_model(step.fit(fold), fold.X_test)
+
+    def fit_batch(self, steps: Sequence[Step], fold: Fold) -> Iterator[Responses | None]:
+        """The answers of steps that differ only in ``size_parameter``, the largest first, each when it is asked for."""
+        return (self.fit(step, fold) for step in steps)
+
+
+class WithSpace(Fitter):
+    """A learner of which only a default space is known."""
+
+    def __init__(self, types: tuple[str, ...], space: Callable[[], dict[str, Any]]) -> None:
+        self.types, self._space = types, space
+
+    def default_space(self, params: dict[str, Any]) -> dict[str, Any]:
+        """A new space each time, as users may edit it."""
+        return self._space()
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    return dict(kind().get_params(deep=False))
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    return value is default or (is_plain(value) and repr(value) == repr(default))
+
+
+def is_data(value: Any) -> bool:
+    """Whether a value holds only numbers and text, and so runs no code of the user's during a fit."""
+    if isinstance(value, dict):
+        return is_data(list(value.items()))
+    return all(map(is_data, value)) if isinstance(value, list | tuple | set) else is_plain(value)
+
+
+def any_data(names: str) -> Allowed:
+    """Allow any numbers or text for some parameters. For fitters that leave their checking to the estimator."""
+    return dict.fromkeys(names.split(), is_data)
+
+
+def one_of(*values: Any) -> Callable[[Any], bool]:
+    """Allow a few values."""
+    return lambda value: any(_is_same(value, allowed) for allowed in values)
+
+
+def both_roles(*stems: str) -> tuple[str, ...]:
+    """The names of a learner's classifier and regressor."""
+    return tuple(stem + role for stem in stems for role in ("Classifier", "Regressor"))

@@ -1,140 +1,131 @@
-"""Hands each fit to a fitter that shares work, if one reproduces it, and otherwise to the generic one."""
+"""Hands each candidate to the fitter that claims it, and otherwise to the estimator's own fit."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from atsf.checks import is_count
-from atsf.fitters import ensembles, generic, neighbors, svm, tree
-from atsf.fitters.base import Cache, Fold, Responses, only_weights
-from atsf.fitters.pipeline import final_step, private, through_prefix
-from atsf.jobs import Job
-from atsf.recipe import Recipe, type_name
-from atsf.space import Setting
+from sklearn.pipeline import Pipeline
 
-_NEIGHBORS = ("sklearn.KNeighborsClassifier", "sklearn.KNeighborsRegressor")
-_TREES = ("sklearn.DecisionTreeClassifier", "sklearn.DecisionTreeRegressor")
-# Their predict is the most probable class, so one pass over the test rows gives both.
-_MOST_PROBABLE = {
-    *(f"sklearn.{stem}Classifier" for stem in ("DecisionTree", "RandomForest", "ExtraTrees", "HistGradientBoosting")),
-    "sklearn.LogisticRegression",
-    "lightgbm.LGBMClassifier",
-    "xgboost.XGBClassifier",
-}
+from atsf.fitters import pipeline
+from atsf.fitters.base import Fitter, SearchSize, Step
+from atsf.fitters.fold import Fold
+from atsf.fitters.registry import OWN_FIT, fitter_for
+from atsf.fitters.responses import Responses
+from atsf.fitters.scaler import is_default_scaler
+from atsf.recipe import Recipe, last_step
+from atsf.space import Key, Setting
+from atsf.values import is_estimator, type_name
+
+_INSTANT_ROWS = 1000
 
 
-class _Grown(NamedTuple):
-    """The ensemble that was fitted last."""
+class _Route(NamedTuple):
+    """How one candidate is fitted."""
 
-    key: Any = None
-    size: int = 0
-    model: Any = None
-    seconds: float = 0.0
-
-
-class Fitter:
-    """One worker's fits, and the work that they share."""
-
-    def __init__(self, recipe: Recipe, one_output: bool, use_smo: bool) -> None:
-        self.recipe, self.one_output, self.use_smo = recipe, one_output, use_smo
-        self.cache = Cache()
-        self._defaults: dict[int, dict[str, Any]] = {}
-        self._grown = _Grown()
-
-    def fit_whole(self, job: Job, fold: Fold) -> tuple[Any, Fold]:
-        """The whole estimator, fitted, for a scorer that needs the model itself; and the fold to score it on."""
-        fold = private(fold)
-        return generic.fit(self.recipe.build(job.setting.params), fold.X, fold.y, fold.fit_params), fold
-
-    def fit(self, job: Job, fold: Fold) -> Responses:
-        """The candidate's answers on the fold's test rows."""
-        template, own = final_step(self.recipe, job.setting, fold.fit_params)
-        if template is not self.recipe.estimator:
-            fold = through_prefix(self.recipe, job.setting, fold)
-        name, family = type_name(template), ensembles.family_of(template)
-        found = None
-        if self.one_output and (name in _NEIGHBORS or (name == "sklearn.SVC" and self.use_smo)):
-            found = (neighbors if name in _NEIGHBORS else svm).fit(template, self._params(template, own), fold)
-        elif self.one_output and name in _TREES:
-            found = tree.fit(self.recipe.build(own, template), fold)
-        elif family and only_weights(fold.fit_params):
-            found = self._fit_ensemble(family, template, own, job, fold)
-        responses = found or generic.respond(*self._fit_step(template, own, fold))
-        if self.one_output and name in _MOST_PROBABLE and not self._has_own_objective(template, own):
-            return _through_probabilities(responses)
-        return responses
-
-    def can_cheapen(self, fit_params: dict[str, Any], setting: Setting, effort: float) -> bool:
-        """Whether a trial with this effort is a different fit from the full one."""
-        template, own = final_step(self.recipe, setting, fit_params)
-        if (family := ensembles.family_of(template)) is None or not only_weights(fit_params):
-            return False
-        params = self._params(template, own)
-        return bool(params | ensembles.cheapened(family, params, effort) != params)
-
-    def _params(self, template: Any, own: dict[str, Any]) -> dict[str, Any]:
-        """Every parameter of a step, without building it."""
-        if id(template) not in self._defaults:
-            self._defaults[id(template)] = template.get_params(deep=False)
-        return self._defaults[id(template)] | own
-
-    def _has_own_objective(self, template: Any, own: dict[str, Any]) -> bool:
-        return own.get("objective", getattr(template, "objective", None)) not in (None, "binary:logistic")
-
-    def _fit_step(self, template: Any, own: dict[str, Any], fold: Fold) -> tuple[Any, Any]:
-        fold = private(fold)
-        return generic.fit(self.recipe.build(own, template), fold.X, fold.y, fold.fit_params), fold.X_test
-
-    def _fit_ensemble(
-        self, family: ensembles.Family, template: Any, own: dict[str, Any], job: Job, fold: Fold
-    ) -> Responses | None:
-        full = ensembles.n_trees(family, self._params(template, own))
-        if full is None:
-            return None
-        if job.trial.effort < 1:
-            own = own | ensembles.cheapened(family, self._params(template, own), job.trial.effort)
-        params, start = self._params(template, own), time.perf_counter()
-        size = params[family.size] or full
-        key = fold.key, without_size(job.setting), params.get("learning_rate")
-        if self._grown.key == key and size <= self._grown.size:
-            responses = ensembles.respond(family, self._grown.model, fold.X_test, size)
-        else:
-            self._grown = _Grown()  # let the old one go first
-            model, X_test = self._fit_step(template, own, fold)
-            self._grown, responses = (
-                _Grown(key, size, model, time.perf_counter() - start),
-                generic.respond(model, X_test),
-            )
-        self.cache.saved += self._grown.seconds * full / self._grown.size - (time.perf_counter() - start)
-        return responses
+    fitter: Fitter
+    step: Step
+    steps: list[tuple[str, Any]] | None = None  # the pipeline that ``step`` ends, if its prefix is shared
+    instant: bool = False
 
 
-def _through_probabilities(responses: Responses) -> Responses:
-    own = responses.methods["predict"]
+class Dispatcher:
+    """Decides how the candidates of one search are fitted.
 
-    def predict() -> Any:
-        shares = responses.answer("predict_proba")
-        level = (shares.max(axis=1) <= 1 / shares.shape[1]).any()  # rounding may have hidden a tiny margin
-        return own() if level else responses.classes_[shares.argmax(axis=1)]
+    ``variants`` are the estimator with each part that the space can swap in. Without ``one_output``, which is one
+    column of targets, only pipelines' prefixes are shared.
+    """
 
-    responses.methods["predict"] = predict
-    return responses
+    def __init__(
+        self, recipe: Recipe, variants: list[Any], fit_params: Collection[str], size: SearchSize, one_output: bool
+    ) -> None:
+        self.recipe, self.fit_params, self.size = recipe, list(fit_params), size
+        apart = pipeline.clones_afresh(variants)
+        self._pipeline = apart and pipeline.is_plain_pipeline(recipe.estimator, fit_params)
+        self._known = {type_name(step): fitter_for(step) for step in map(last_step, variants) if apart and one_output}
+        # This is settled here, once, so that every worker does the same.
+        self._fitters = {name: fitter for name, fitter in self._known.items() if fitter.repays(size)}
+        self._last = last_step(recipe.estimator)
+        self._last_params = self._last.get_params(deep=False) if is_estimator(self._last) else {}
+        self._routes: dict[Key, _Route] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_routes": {}}
 
-def without_size(setting: Setting) -> tuple[tuple[str, str], ...]:
-    """A setting's key, less any number of trees."""
-    return tuple(item for item in setting.key if item[0].rpartition("__")[2] not in ensembles.SIZE_NAMES)
+    def load(self) -> None:
+        """Import or compile what the fitters need."""
+        for fitter in self._fitters.values():
+            fitter.load()
 
+    @property
+    def has_imitations(self) -> bool:
+        """Whether any learner in the space has a cheap imitation."""
+        return any(type(fitter).cheapened is not Fitter.cheapened for fitter in self._fitters.values())
 
-def in_sharing_order(jobs: list[Job]) -> list[list[Job]]:
-    """Group jobs that differ only in their number of trees, the largest first."""
-    groups: dict[Any, list[Job]] = {}
-    for job in jobs:
-        groups.setdefault((job.trial, without_size(job.setting)), []).append(job)
-    return [sorted(group, key=_size, reverse=True) if len(group) > 1 else group for group in groups.values()]
+    def is_instant(self, setting: Setting) -> bool:
+        """Whether a candidate's fits are known to take about a millisecond, and not to crash."""
+        route = self._route(setting)
+        prefix = [step for _, step in route.steps or ()][:-1]
+        return route.instant and self.size.n_rows <= _INSTANT_ROWS and all(map(is_default_scaler, prefix))
 
+    def learner(self, setting: Setting) -> Any:
+        """An estimator of the type that a candidate ends in, looking through a TransformedTargetRegressor."""
+        estimator = self.recipe.estimator
+        if isinstance(estimator, Pipeline):
+            estimator = setting.params.get(*estimator.steps[-1])
+        return getattr(step := last_step(estimator), "regressor", step)
 
-def _size(job: Job) -> int:
-    sizes = (v for k, v in job.setting.params.items() if k.rpartition("__")[2] in ensembles.SIZE_NAMES)
-    return int(sum(size for size in sizes if is_count(size)))
+    def can_cheapen(self, setting: Setting, effort: float) -> bool:
+        """Whether an imitation with this effort is a different fit from the real one."""
+        fitter, step, *_ = self._route(setting)
+        return any(step.params[name] != value for name, value in fitter.cheapened(step, effort).items())
+
+    def batch_of(self, setting: Setting) -> tuple[Hashable, int]:
+        """A key that is equal for candidates that one fit can serve, and this candidate's size among them."""
+        fitter, step, steps, _ = self._route(setting)
+        if fitter.size_parameter is None:
+            return setting.key, 0
+        name = f"{steps[-1][0]}__{fitter.size_parameter}" if steps else fitter.size_parameter
+        return (name, *(item for item in setting.key if item[0] != name)), fitter.size_of(step)
+
+    def fit(
+        self, settings: Sequence[Setting], effort: float, fold: Fold, watch: Callable[[Any], Any]
+    ) -> Iterator[Responses]:
+        """The answers of one batch of candidates on a fold's test rows, each when it is asked for."""
+        fitter, _, prefix, _ = self._route(settings[0])
+        if prefix:
+            fold = pipeline.through_prefix(self.recipe, prefix, settings[0], fold)
+        real = [self._route(setting).step._replace(watch=watch) for setting in settings]
+        steps = [step.changed(fitter.cheapened(step, effort)) for step in real] if effort < 1 else real
+        batch = fitter.fit_batch(steps, fold)
+        for step, full in zip(steps, real, strict=True):
+            start, saved = time.perf_counter(), fold.cache.saved
+            responses = next(batch) or Responses.of_model(step.fit(fold), fold.X_test)
+            if effort < 1:  # count the work that the imitation left out
+                seconds = time.perf_counter() - start + fold.cache.saved - saved
+                fold.cache.saved += seconds * (fitter.size_of(full) / fitter.size_of(step) - 1)
+            yield responses
+
+    def fit_whole(self, setting: Setting, fold: Fold, watch: Callable[[Any], Any]) -> Responses:
+        """The answers of a candidate's whole estimator, which they hold, for scorers that need the model itself."""
+        step = Step(self.recipe.estimator, {}, lambda _: self.recipe.build(setting.params), watch)
+        return Responses.of_model(step.fit(fold), fold.X_test)
+
+    def _route(self, setting: Setting) -> _Route:
+        if setting.key not in self._routes:
+            self._routes[setting.key] = self._find_route(setting)
+        return self._routes[setting.key]
+
+    def _find_route(self, setting: Setting) -> _Route:
+        template, own, fit_params, steps = self.recipe.estimator, setting.params, self.fit_params, None
+        if self._pipeline and (steps := pipeline.separate_steps(template, setting)):
+            name, template = steps[-1]
+            own, fit_params = pipeline.own_params(name, own), list(pipeline.own_params(name, dict.fromkeys(fit_params)))
+        step = Step(template, own, lambda changes: self.recipe.build(own | changes, template))
+        if fitter := self._known.get(type_name(template)):
+            params = self._last_params if template is self._last else template.get_params(deep=False)  # which is slow
+            described = step._replace(params=params | own)
+            if fitter.claims(described, fit_params):
+                return _Route(self._fitters.get(type_name(template), OWN_FIT), described, steps, fitter.instant)
+        return _Route(OWN_FIT, step, steps)

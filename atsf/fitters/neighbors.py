@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from atsf.checks import is_count
-from atsf.fitters.base import Fold, Responses
+from atsf.containers import take
+from atsf.fitters.base import Fitter, Step, any_data, both_roles, one_of
+from atsf.fitters.fold import Fold
+from atsf.fitters.ranges import counts
+from atsf.fitters.responses import Responses
 from atsf.metrics import sums_by
-from atsf.space import is_plain
-from atsf.task import take
+from atsf.values import is_count, type_name
 
-_REACH = 48  # the neighbours that a search finds; it doubles until it exceeds k
+_REACH = 48  # the neighbours that a search finds, enough for the default space; it doubles until it exceeds k
+_ROUNDING = 1e-9  # weighted votes this close may be equal but for the order in which they were added
 
 
 class _Search(NamedTuple):
@@ -21,34 +25,60 @@ class _Search(NamedTuple):
     rows: np.ndarray
 
 
-def fit(template: Any, params: dict[str, Any], fold: Fold) -> Responses | None:
-    """The answers of KNeighborsClassifier or KNeighborsRegressor, or None if the generic fitter must give them."""
-    k, n = params["n_neighbors"], len(fold.y)
-    rest = {name: value for name, value in params.items() if name not in ("n_neighbors", "weights")}
-    usual = params["weights"] in ("uniform", "distance") and all(map(is_plain, rest.values()))
-    if not (usual and is_count(k) and k < n) or fold.fit_params:
-        return None
-    reach = min(n, _REACH << int(k // _REACH).bit_length())
-    if 16 * reach * n > fold.cache.budget / 2:
-        return None
+class Neighbors(Fitter):
+    """Wherever a tie could change an answer, the estimator's own code settles it."""
 
-    key = repr(rest), k >= n // 2  # algorithm="auto" turns to brute force there, and the algorithm decides ties
-    # The model holds the data, which stands beside it so that the cache counts it.
-    model, _ = fold.shared(("index", key), lambda: (type(template)(n_neighbors=k, **rest).fit(fold.X, fold.y), fold.X))
-    classes = getattr(model, "classes_", None)
-    y = np.asarray(fold.y, dtype=float).reshape(-1) if classes is None else fold.labels()[1]
+    types = both_roles("sklearn.KNeighbors")
+    allowed = {
+        **any_data("algorithm leaf_size p n_jobs"),
+        "n_neighbors": is_count,
+        "weights": one_of("distance"),
+        "metric": one_of("euclidean", "l2", "manhattan", "cityblock", "l1", "chebyshev", "cosine"),
+    }
+    fit_params = ()
+    instant = True
 
-    def average() -> np.ndarray:
-        """The search waits until here, so that it is timed as prediction and never as the cost of a refit."""
-        found = fold.shared(("neighbors", key, reach), lambda: model.kneighbors(fold.X_test, reach))
-        distances, rows = _nearest(_Search(model, *found), k, y, fold)
-        weights = _weights(distances, params["weights"])
-        if classes is None:
-            return np.asarray((weights * y[rows]).sum(axis=1) / weights.sum(axis=1))
-        votes = sums_by(y[rows], weights, len(classes))
-        return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+    def default_space(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Two metrics, and so two searches for each fold."""
+        return {"n_neighbors": counts(1, _REACH - 1), "weights": ["uniform", "distance"], "p": [1, 2]}
 
-    return Responses.of_average(template, classes, average)
+    def fit(self, step: Step, fold: Fold) -> Responses | None:
+        """Index the fold, or find its index."""
+        k, weighting, n = step.params["n_neighbors"], step.params["weights"], len(fold.y)
+        reach = min(n, _REACH << int(k // _REACH).bit_length())
+        if k >= n or 16 * reach * n > fold.cache.budget / 2:
+            return None
+        rest = repr(step.params | {"n_neighbors": None, "weights": None})
+        key = (
+            type_name(step.template),
+            rest,
+            k >= n // 2,
+        )  # algorithm="auto" turns to brute force there, which moves ties
+        # The model holds the data, which stands beside it so that the cache counts it.
+        model, _ = fold.shared(("index", key), lambda: (step.build({}).fit(fold.X, fold.y), fold.X))
+        classes = getattr(model, "classes_", None)
+        y = np.asarray(fold.y, dtype=float).reshape(-1) if classes is None else fold.labels()[1]
+
+        def average() -> np.ndarray:
+            """The search waits until here, so that it is timed as prediction and never as the cost of a refit."""
+            found = fold.shared(("neighbors", key, reach), lambda: model.kneighbors(fold.X_test, reach))
+            distances, rows = _nearest(_Search(model, *found), k, y, fold)
+            weights = _weights(distances, weighting)
+            if classes is None:
+                return np.asarray((weights * y[rows]).sum(axis=1) / weights.sum(axis=1))
+            votes = sums_by(y[rows], weights, len(classes))
+            return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+
+        def predict() -> np.ndarray:
+            shares = responses.answer("predict_proba")
+            if (np.count_nonzero(shares >= shares.max(axis=1, keepdims=True) - _ROUNDING, axis=1) == 1).all():
+                return np.asarray(model.classes_[shares.argmax(axis=1)])
+            return np.asarray(copy.copy(model).set_params(n_neighbors=k, weights=weighting).predict(fold.X_test))
+
+        responses = Responses.of_average(step.template, classes, average)
+        if classes is not None and weighting == "distance":  # whole votes add up exactly
+            responses.methods["predict"] = predict
+        return responses
 
 
 def _nearest(found: _Search, k: int, y: np.ndarray, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
@@ -70,3 +100,6 @@ def _weights(distances: np.ndarray, weighting: str) -> np.ndarray:
         return np.ones(distances.shape)
     touching = distances == 0
     return np.where(touching[:, :1], touching, 1 / np.where(touching, 1, distances))
+
+
+FITTERS = (Neighbors(),)

@@ -2,59 +2,89 @@
 
 from __future__ import annotations
 
-import copy
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from atsf.fitters import generic
-from atsf.fitters.base import Fold
+from atsf.fitters.fold import Fold, private_copy
 from atsf.fitters.scaler import standardise
 from atsf.recipe import Recipe
 from atsf.routing import routing_enabled
 from atsf.space import Setting
+from atsf.values import has_callbacks, is_estimator, type_name
 
-_DEFAULT_TRANSFORM_INPUT = Pipeline([]).transform_input  # it differs between releases
-
-
-def private(fold: Fold) -> Fold:
-    """A fold that an estimator may write to, as some do, without harm to the next candidate."""
-    if fold.key not in fold.cache:
-        return fold
-    X, X_test, y = (copy.deepcopy(part) for part in (fold.X, fold.X_test, fold.y))
-    return Fold(X, y, X_test, fold.fit_params, fold.key, fold.cache)
+_DEFAULTS = vars(Pipeline([]))
 
 
-def final_step(recipe: Recipe, setting: Setting, fit_params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """The last step and its own parameters. Anything but a plain Pipeline counts as a single step."""
-    pipeline = recipe.estimator
-    plain = type(pipeline) is Pipeline and pipeline.transform_input == _DEFAULT_TRANSFORM_INPUT
-    if plain and not (fit_params and routing_enabled()):
-        steps = dict(pipeline.steps)
-        names = (*setting.params, *fit_params)
-        if len(steps) == len(pipeline.steps) and all(name.partition("__")[0] in steps for name in names):
-            name, template = pipeline.steps[-1]
-            return setting.params.get(name, template), _own(name, setting.params)
-    return pipeline, setting.params
+def is_plain_pipeline(estimator: Any, fit_params: Collection[str]) -> bool:
+    """Whether an estimator is a Pipeline that does nothing but call its steps in turn, each with its own arguments."""
+    if type(estimator) is not Pipeline or (fit_params and routing_enabled()):
+        return False
+    settings = {name: value for name, value in vars(estimator).items() if name not in ("steps", "verbose")}
+    names = [name for name, _ in estimator.steps]
+    return (
+        all(name in _DEFAULTS and value == _DEFAULTS[name] for name, value in settings.items())
+        and len(set(names)) == len(names)
+        and not any("__" in name or name in _DEFAULTS for name in names)
+        and all("__" in name and name.partition("__")[0] in names for name in fit_params)
+    )
 
 
-def through_prefix(recipe: Recipe, setting: Setting, fold: Fold) -> Fold:
-    """The fold as it reaches a plain Pipeline's last step."""
-    *prefix, (last, _) = recipe.estimator.steps
-    fit_params = fold.fit_params
-    for name, template in prefix:
-        step = setting.params.get(name, template)
-        if step is not None and step != "passthrough":
-            key = fold.key, name, tuple(item for item in setting.key if item[0].partition("__")[0] == name)
-            build = partial(_transform, recipe, step, _own(name, setting.params), _own(name, fit_params), fold, key)
-            fold = fold.cache.get(key, build)
-    return replace(fold, fit_params=_own(last, fit_params)) if fit_params else fold
+def separate_steps(pipeline: Pipeline, setting: Setting) -> list[tuple[str, Any]] | None:
+    """A candidate's steps, if each can be built and fitted apart from the others."""
+    steps = {name: setting.params.get(name, step) for name, step in pipeline.steps}
+    touched = {name.partition("__")[0] for name in setting.params if "__" in name}
+    *prefix, last = steps.values()
+    apart = (
+        all(name.partition("__")[0] in steps for name in setting.params)
+        and not any(_is_skipped(steps[name]) for name in touched)
+        and all(_is_skipped(step) or (hasattr(step, "fit") and hasattr(step, "transform")) for step in prefix)
+        and is_estimator(last)
+    )
+    return list(steps.items()) if apart else None
 
 
-def _own(step: str, params: dict[str, Any]) -> dict[str, Any]:
+def clones_afresh(value: Any) -> bool:
+    """Whether every estimator in a value is copied by scikit-learn's usual rule, and has no callbacks.
+
+    One with a ``__sklearn_clone__`` of its own may keep state, or share it with another step, so its pipeline is
+    built and fitted whole. A FrozenEstimator has one too, but never changes.
+    """
+    if isinstance(value, list | tuple):
+        return all(map(clones_afresh, value))
+    if type_name(value) == "sklearn.FrozenEstimator":
+        return True
+    usual = (
+        getattr(type(value), "__sklearn_clone__", BaseEstimator.__sklearn_clone__) is BaseEstimator.__sklearn_clone__
+    )
+    if not usual or has_callbacks(value):
+        return False
+    return not is_estimator(value) or clones_afresh(list(value.get_params(deep=False).values()))
+
+
+def _is_skipped(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def own_params(step: str, params: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that are addressed to one step, without its name."""
     return {name[len(step) + 2 :]: value for name, value in params.items() if name.startswith(step + "__")}
+
+
+def through_prefix(recipe: Recipe, steps: list[tuple[str, Any]], setting: Setting, fold: Fold) -> Fold:
+    """The fold as it reaches the last of some steps."""
+    *prefix, (last, _) = steps
+    fit_params = fold.fit_params
+    for name, step in prefix:
+        if not _is_skipped(step):
+            key = fold.key, name, tuple(item for item in setting.key if item[0].partition("__")[0] == name)
+            params = own_params(name, setting.params), own_params(name, fit_params)
+            fold = fold.cache.get(key, partial(_transform, recipe, step, *params, fold, key))
+    return replace(fold, fit_params=own_params(last, fit_params)) if fit_params else fold
 
 
 def _transform(
@@ -62,9 +92,16 @@ def _transform(
 ) -> Fold:
     if not (params or fit_params) and (scaled := standardise(step, fold.X, fold.X_test)):
         return replace(fold, X=scaled[0], X_test=scaled[1], key=key)
-    fold, transformer = private(fold), recipe.build(params, step)
+    transformer = recipe.build(params, step)
+    X, y, fit_params = replace(fold, fit_params=fit_params).training_data()
     if hasattr(transformer, "fit_transform"):
-        X = transformer.fit_transform(fold.X, fold.y, **fit_params)
+        X = transformer.fit_transform(X, y, **fit_params)
     else:
-        X = generic.fit(transformer, fold.X, fold.y, fit_params).transform(fold.X)
-    return replace(fold, X=X, X_test=transformer.transform(fold.X_test), key=key)
+        X = transformer.fit(X, y, **fit_params).transform(X)
+    X = _reusable(X)
+    return replace(fold, X=X, y=y, X_test=_reusable(transformer.transform(private_copy(fold.X_test))), key=key)
+
+
+def _reusable(X: Any) -> Any:
+    """A step on text may give a generator, which the first candidate would use up."""
+    return list(X) if isinstance(X, Iterator) else X

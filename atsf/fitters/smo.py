@@ -10,17 +10,17 @@ Importing this module compiles it, or loads the cached code.
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
+
+from atsf.fitters.kernels import compiled
 
 MOST_ROWS = 2**13  # a row's index travels in the low bits of a float32
 _INDEX = np.int32(MOST_ROWS - 1)
 _RANK = np.int32(-MOST_ROWS)
 _OUT = np.float32(1e30)  # added to f, it takes a variable at its bound out of the choice
-_OPTIONS = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
 f32, i32 = np.float32, np.int32
 
 
-@njit("void(f4[::1], f4, f4[::1])", **_OPTIONS)
+@compiled("void(f4[::1], f4, f4[::1])")
 def _kernel_row(distances: np.ndarray, gamma: float, out: np.ndarray) -> None:
     """``exp(-gamma * distances)`` as a power of two times a polynomial. The clamp keeps clear of denormals."""
     for k in range(len(out)):
@@ -32,7 +32,7 @@ def _kernel_row(distances: np.ndarray, gamma: float, out: np.ndarray) -> None:
         out[k] = p * i32(i32(power + i32(127)) << i32(23)).view(f32)
 
 
-@njit("i8(f4[:, ::1], f4, f4[:, ::1], b1[::1], f4[::1], f8[::1], f8[::1], f8[::1], f8, i8)", **_OPTIONS)
+@compiled("i8(f4[:, ::1], f4, f4[:, ::1], b1[::1], f4[::1], f8[::1], f8[::1], f8[::1], f8, i8)")
 def _descend(
     D: np.ndarray,
     gamma: float,
@@ -91,7 +91,7 @@ def _descend(
     return limit
 
 
-@njit("f8(f4[:, ::1], f4, f4[:, ::1], f8[::1], f8[::1], f8[::1], f8, f8[::1])", **_OPTIONS)
+@compiled("f8(f4[:, ::1], f4, f4[:, ::1], f8[::1], f8[::1], f8[::1], f8, f8[::1])")
 def solve(
     D: np.ndarray,
     gamma: float,
@@ -152,7 +152,7 @@ def solve(
     return 1e30
 
 
-@njit("void(f4[:, ::1], i8[::1], f4, f8[::1], f8[::1])", **_OPTIONS)
+@compiled("void(f4[:, ::1], i8[::1], f4, f8[::1], f8[::1])")
 def add_kernel_sum(D: np.ndarray, rows: np.ndarray, gamma: float, beta: np.ndarray, out: np.ndarray) -> None:
     """Add ``beta @ exp(-gamma * D[rows])`` to ``out``."""
     kernel = np.empty(len(out), f32)

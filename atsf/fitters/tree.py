@@ -9,9 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from atsf.checks import is_count
-from atsf.fitters.base import Fold, Responses, only_weights
-from atsf.space import is_plain
+from atsf.fitters.base import Fitter, Step, any_data, both_roles, one_of
+from atsf.fitters.fold import Fold, private_copy
+from atsf.fitters.ranges import between, counts
+from atsf.fitters.responses import Responses
+from atsf.values import is_count, type_name
+
+# How one tree grows, in a forest or in boosting too.
+GROWTH = any_data(
+    "criterion max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf max_features max_leaf_nodes "
+    "min_impurity_decrease ccp_alpha random_state"
+)
 
 
 class _Grown(NamedTuple):
@@ -21,27 +29,39 @@ class _Grown(NamedTuple):
     seconds: float
 
 
-def fit(model: Any, fold: Fold) -> Responses | None:
-    """The answers of a new tree, by its own ``fit``. None if it needs its input checks."""
-    if model.criterion == "poisson" or getattr(model, "categorical_features", None) is not None:
-        return None
-    if not only_weights(fold.fit_params) or (sides := fold.shared("float32", partial(_checked, fold))) is None:
-        return None
-    limit, others = model.max_depth, vars(model) | {"max_depth": None}
-    # Pruning hides the depth that a tree reached.
-    shares = (limit is None or is_count(limit)) and model.ccp_alpha == 0 and all(map(is_plain, others.values()))
-    key, ceiling = (fold.key, "tree", repr(others)), (limit or np.inf) if shares else 0
-    found = fold.cache.peek(key)
-    if found and found.depth < ceiling:
-        fold.cache.saved += found.seconds
-    elif (found := _grow(model, *sides, fold.fit_params)).depth < ceiling:
-        fold.cache.get(key, lambda: found)
-    return Responses.of_average(model, found.classes, lambda: found.answer)
+class Tree(Fitter):
+    """Calls the tree's own ``fit``, without its checks of the data."""
+
+    types = both_roles("sklearn.DecisionTree")
+    allowed = {
+        **GROWTH,
+        **any_data("splitter class_weight"),
+        "max_depth": is_count,  # a depth that another tree serves is never checked by the estimator
+        "criterion": one_of("entropy", "log_loss", "friedman_mse", "absolute_error"),  # Poisson's needs the checks
+    }
+
+    def default_space(self, params: dict[str, Any]) -> dict[str, Any]:
+        """From stumps to trees that are grown in full."""
+        return {"max_depth": counts(2, 30), "min_samples_leaf": counts(1, 50), "max_features": between(0.5, 1)}
+
+    def fit(self, step: Step, fold: Fold) -> Responses | None:
+        """Grow a tree, unless one with the same other parameters stopped short of this depth."""
+        if (data := fold.shared("float32", partial(_checked, fold))) is None:
+            return None
+        key = fold.key, "tree", type_name(step.template), repr(step.params | {"max_depth": None})
+        pruned = step.params["ccp_alpha"] != 0  # pruning hides the depth that a tree reached
+        ceiling = 0 if pruned else step.params["max_depth"] or np.inf
+        found = fold.cache.peek(key)
+        if found and found.depth < ceiling:
+            fold.cache.saved += found.seconds
+        elif (found := _grow(step.build({}), *data, fold.fit_params)).depth < ceiling:
+            fold.cache.get(key, lambda: found)
+        return Responses.of_average(step.template, found.classes, lambda: found.answer)
 
 
 def _grow(model: Any, X: np.ndarray, X_test: np.ndarray, y: np.ndarray, fit_params: dict[str, Any]) -> _Grown:
     start = time.perf_counter()
-    model.fit(X, y, check_input=False, **fit_params)
+    model.fit(X, y, check_input=False, **private_copy(fit_params))
     answer = getattr(model, "predict_proba", model.predict)(X_test, check_input=False)
     return _Grown(model.get_depth(), getattr(model, "classes_", None), answer, time.perf_counter() - start)
 
@@ -51,3 +71,6 @@ def _checked(fold: Fold) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     if dense is None or max(np.abs(side).max() for side in dense) > np.finfo(np.float32).max:
         return None
     return dense[0].astype(np.float32), dense[1].astype(np.float32), np.asarray(fold.y).reshape(-1)
+
+
+FITTERS = (Tree(),)

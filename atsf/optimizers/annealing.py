@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atsf.checks import is_between, is_count, require
+from atsf.checks import require
 from atsf.optimizers.base import Feedback, Run
 from atsf.space import Space, reflect
+from atsf.values import is_between, is_count
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atsf.checks import is_between, is_count, require
+from atsf.checks import require
+from atsf.dimensions import from_real, to_real
 from atsf.optimizers.base import Feedback, Run
-from atsf.space import Space, from_real, reflect, to_real
+from atsf.space import Space, reflect
+from atsf.values import is_between, is_count
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from atsf.checks import is_count, require
+from atsf.checks import require
 from atsf.optimizers.base import Feedback, Run
 from atsf.space import Space
+from atsf.values import is_count
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,60 @@
+"""LightGBM."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from scipy.stats import loguniform
+
+from atsf.fitters.base import any_data, both_roles, one_of
+from atsf.fitters.ranges import between, counts
+from atsf.fitters.responses import Responses
+from atsf.fitters.tree_ensembles import Boosting
+
+
+class LightGBM(Boosting):
+    """Plain boosting only: DART rescales earlier trees, and many aliases set the rounds or the rate another way."""
+
+    types = both_roles("lightgbm.LGBM")
+    allowed = {
+        **any_data(
+            "n_estimators learning_rate num_leaves max_depth min_child_samples min_data_in_leaf min_child_weight "
+            "min_sum_hessian_in_leaf min_split_gain min_gain_to_split subsample bagging_fraction subsample_freq "
+            "bagging_freq colsample_bytree feature_fraction colsample_bynode feature_fraction_bynode reg_alpha "
+            "lambda_l1 reg_lambda lambda_l2 max_bin min_data_in_bin subsample_for_bin extra_trees path_smooth "
+            "max_delta_step class_weight scale_pos_weight is_unbalance monotone_constraints cat_smooth cat_l2 "
+            "max_cat_threshold max_cat_to_onehot min_data_per_group alpha tweedie_variance_power metric random_state "
+            "seed deterministic force_row_wise force_col_wise n_jobs num_threads verbose verbosity importance_type"
+        ),
+        "objective": one_of(
+            *("binary", "multiclass", "regression", "regression_l1", "l1", "l2", "mae", "mse", "rmse"),
+            *("huber", "quantile", "poisson", "gamma", "tweedie"),
+        ),
+    }
+
+    def default_space(self, params: dict[str, Any]) -> dict[str, Any]:
+        """The size of the trees, and their regularisation."""
+        return self.rounds_space() | {
+            "num_leaves": counts(3, 64),
+            "min_child_samples": counts(2, 60),
+            "reg_lambda": loguniform(1e-3, 10),
+            "colsample_bytree": between(0.3, 1),
+        }
+
+    def parameter_names(self, estimator: Any) -> Collection[str] | None:
+        """The engine's parameters and their aliases. It ignores any other name, in silence if ``verbose=-1``."""
+        import lightgbm
+
+        try:  # LightGBM has no public list of them
+            aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases()
+        except AttributeError:
+            return None
+        return {name for names in aliases.values() for name in names}
+
+    def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:
+        """By LightGBM's own argument."""
+        return Responses.of_model(model, X, num_iteration=n_trees)
+
+
+FITTERS = (LightGBM(),)

@@ -1,0 +1,35 @@
+"""Every fitter. A new one takes a file in this folder, and a line here."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from atsf.fitters.base import Fitter
+from atsf.values import type_name
+
+# Each of these modules lists its fitters in FITTERS.
+_MODULES = (
+    "catboost",
+    "forest",
+    "gradient_boosting",
+    "lightgbm",
+    "linear",
+    "neighbors",
+    "others",
+    "svm",
+    "tree",
+    "xgboost",
+)
+OWN_FIT = Fitter()
+_BY_TYPE: dict[str, Fitter] = {
+    name: fitter
+    for module in _MODULES
+    for fitter in import_module(f"{__package__}.{module}").FITTERS
+    for name in fitter.types
+}
+
+
+def fitter_for(estimator: Any) -> Fitter:
+    """The fitter that knows an estimator's exact type, or the one that knows nothing."""
+    return _BY_TYPE.get(type_name(estimator), OWN_FIT)

@@ -1,0 +1,56 @@
+"""XGBoost."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from scipy.stats import loguniform, randint
+
+from atsf.fitters.base import Step, any_data, both_roles, one_of
+from atsf.fitters.ranges import between
+from atsf.fitters.responses import Responses
+from atsf.fitters.tree_ensembles import Boosting
+
+
+class XGBoost(Boosting):
+    """Plain boosting only: dropout rescales earlier trees, and early stopping decides their number."""
+
+    types = both_roles("xgboost.XGB")
+    allowed = {
+        **any_data(
+            "n_estimators learning_rate max_depth max_leaves grow_policy max_bin min_child_weight gamma max_delta_step "
+            "subsample colsample_bytree colsample_bylevel colsample_bynode reg_alpha reg_lambda scale_pos_weight "
+            "base_score tree_method monotone_constraints interaction_constraints enable_categorical max_cat_to_onehot "
+            "max_cat_threshold missing eval_metric random_state n_jobs verbosity importance_type"
+        ),
+        "booster": one_of("gbtree"),
+        "objective": one_of(
+            *("binary:logistic", "multi:softprob", "reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror"),
+            *("reg:gamma", "reg:tweedie", "count:poisson"),
+        ),
+    }
+
+    def default_space(self, params: dict[str, Any]) -> dict[str, Any]:
+        """The size of the trees, and their regularisation."""
+        return self.rounds_space() | {
+            "max_depth": randint(1, 9),
+            "min_child_weight": loguniform(0.1, 20),
+            "reg_lambda": loguniform(1e-2, 10),
+            "colsample_bytree": between(0.3, 1),
+            "subsample": between(0.5, 1),
+        }
+
+    def size_of(self, step: Step) -> Any:
+        """None stands for the engine's default."""
+        return 100 if step.params["n_estimators"] is None else step.params["n_estimators"]
+
+    def learning_rate(self, step: Step) -> Any:
+        """None stands for the engine's default."""
+        return 0.3 if step.params["learning_rate"] is None else step.params["learning_rate"]
+
+    def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:
+        """By XGBoost's own argument."""
+        return Responses.of_model(model, X, iteration_range=(0, n_trees))
+
+
+FITTERS = (XGBoost(),)
