@@ -35,7 +35,7 @@ def main(argv: list[str] | None = None) -> None:
         sub.add_argument("--first-split", type=int, default=0, help="tune defaults on splits from 100; report from 0")
         sub.add_argument("--only", nargs="+", default=[], help="run only cases that have each word (a,b means either)")
         sub.add_argument("--redo", action="store_true", help="run the selected cases again even if they are stored")
-        sub.add_argument("--report", action="store_true", help="run nothing; write the tables from stored runs")
+        sub.add_argument("--report", action="store_true", help="run nothing; write the tables from the published runs")
         sub.add_argument("--quick", action="store_true", help="the smallest size, on generated data")
         sub.add_argument("--out", type=Path, help="folder for runs, tables and figures")
     options = Options(**vars(parser.parse_args(argv)))

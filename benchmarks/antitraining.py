@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
@@ -20,8 +19,10 @@ from atsf.jobs import Job, Trial
 from atsf.objectives import Objectives
 from atsf.plan import Plan
 from benchmarks import automl, statistics
-from benchmarks.harness import MAX_TRAIN, Case, Options, Split, folds, mean_and_se, split
+from benchmarks.harness import Options, mean_and_se
 from benchmarks.memorization import memorization
+from benchmarks.runs import Case
+from benchmarks.splits import MAX_TRAIN, Split, folds, split
 from benchmarks.tuners import atsf, warm_up
 from benchmarks.workloads import Workload, workload
 from data import SLIDES
@@ -153,9 +154,9 @@ def _tests(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _with_tpot(options: Options, runs: pd.DataFrame) -> pd.DataFrame:
-    """The first split, which is all that TPOT is run on. Its runs are those of the automl study."""
+    """The first split, which is all that TPOT is run on."""
     cases = automl.tpot_cases(options)
-    tpot = replace(options, study="automl").measure(cases, automl.measure, automl.can_run, required=False)
+    tpot = options.measure(cases, automl.measure, automl.can_run, required=False)
     if tpot.empty:
         return pd.DataFrame()
     both = pd.concat([runs, tpot.assign(strategy="TPOT")])

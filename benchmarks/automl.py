@@ -13,7 +13,9 @@ from typing import Any
 import pandas as pd
 from sklearn.metrics import f1_score
 
-from benchmarks.harness import Case, Options, mean_and_se, split
+from benchmarks.harness import Options, mean_and_se
+from benchmarks.runs import Case
+from benchmarks.splits import split
 from data import SLIDES
 
 FRAMES = ["credit_data", "attrition", "mlc_churn"]

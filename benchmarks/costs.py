@@ -14,7 +14,9 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV, cross_val_predict
 
 from benchmarks import tuners
-from benchmarks.harness import Case, Options, Split, folds, geometric_mean, mean_and_se, split
+from benchmarks.harness import Options, geometric_mean, mean_and_se
+from benchmarks.runs import Case
+from benchmarks.splits import Split, folds, split
 from benchmarks.workloads import Workload, workload
 from data import SLIDES
 

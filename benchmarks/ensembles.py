@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import pandas as pd
 
-from benchmarks.harness import Case, Options, folds, mean_and_se, split
+from benchmarks.harness import Options, mean_and_se
+from benchmarks.runs import Case
+from benchmarks.splits import folds, split
 from benchmarks.tuners import atsf
 from benchmarks.workloads import workload
 from data import SLIDES

@@ -11,7 +11,9 @@ from sklearn.metrics import recall_score
 from sklearn.model_selection import cross_val_score
 
 from atsf import ATSFSearchCV, Goal
-from benchmarks.harness import Case, Options, Split, folds, mean_and_se, split
+from benchmarks.harness import Options, mean_and_se
+from benchmarks.runs import Case
+from benchmarks.splits import Split, folds, split
 from benchmarks.tuners import atsf
 from benchmarks.workloads import workload
 

@@ -1,59 +1,20 @@
-"""What every study shares: options, splits, resumable runs, and writing results."""
+"""What every study shares: options, resumable runs, and writing results."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import make_classification
-from sklearn.model_selection import StratifiedKFold, train_test_split
 from tqdm import tqdm
 
-from benchmarks.generated import GENERATED
-from data import load
+from benchmarks.runs import Case, Run, append_run, code_digest, read_runs, uses_atsf, write_runs
 
-Case = dict[str, Any]
-MAX_TRAIN = 1000  # of the slides' sets, only ozone, ringnorm and titanic have more training rows
-
-
-class Split(NamedTuple):
-    """Training and test rows of one data set."""
-
-    X: Any
-    X_test: Any
-    y: Any
-    y_test: Any
-
-    def error(self, model: Any) -> float:
-        """Test error, in percent."""
-        return float(100 * np.mean(model.predict(self.X_test) != self.y_test))
-
-
-@cache
-def dataset(name: str) -> tuple[Any, Any]:
-    """A set from the catalogue, or a generated one."""
-    if name.startswith("quick"):
-        return make_classification(400, 6, n_informative=4, random_state=len(name))
-    return GENERATED[name]() if name in GENERATED else load(name)
-
-
-def split(name: str, seed: int, max_train: int | None = MAX_TRAIN) -> Split:
-    """A stratified 80/20 split. Training rows beyond ``max_train`` join the test rows."""
-    X, y = dataset(name)
-    size = min(int(0.8 * len(y)), max_train or len(y))
-    strata = None if np.asarray(y).dtype.kind == "f" else y
-    return Split(*train_test_split(X, y, train_size=size, stratify=strata, random_state=seed))
-
-
-def folds(seed: int) -> StratifiedKFold:
-    """The folds that every tuner gets."""
-    return StratifiedKFold(5, shuffle=True, random_state=seed)
+RESULTS, SCRATCH = Path(__file__).with_name("results"), Path(__file__).with_name("scratch")
 
 
 def mean_and_se(values: Any, digits: int = 2) -> str:
@@ -80,6 +41,8 @@ class Options:
     report: bool
     quick: bool
     out: Path | None
+    _shown: dict[str, Run] = field(default_factory=dict)  # the runs behind this call's tables
+    _missing: int = 0  # the cases that have no run among them
 
     def grid(self, datasets: Sequence[str], splits: int) -> list[Case]:
         """Data sets by splits: the study's own, unless the command line says otherwise."""
@@ -88,12 +51,21 @@ class Options:
         seeds = range(self.first_split, self.first_split + (self.splits or splits))
         return [{"dataset": name, "seed": seed} for seed in seeds for name in self.datasets or datasets]
 
+    @property
+    def _runs_file(self) -> str:
+        return f"{self.study}.runs.jsonl"
+
+    @property
+    def _is_whole(self) -> bool:
+        """Whether the study has the size at which it is published."""
+        return self.out is not None or not (self.quick or self.datasets or self.splits or self.first_split)
+
     def path(self, name: str) -> Path:
-        """A file in the output folder. Only a study at its full size writes the published results."""
-        whole = not (self.quick or self.datasets or self.splits or self.first_split)
-        path = (self.out or Path(__file__).parent / ("results" if whole else "scratch")) / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path
+        """A file for the output. It is among the published results only if every case of the study has a run."""
+        published = self._is_whole and not self._missing
+        folder = (self.out or RESULTS) if published else self.out / "scratch" if self.out else SCRATCH
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / name
 
     def measure(
         self,
@@ -102,29 +74,37 @@ class Options:
         can_run: Callable[[Case], bool] = bool,
         required: bool = True,
     ) -> pd.DataFrame:
-        """Call ``function(**case)`` for each case not yet stored, and return the stored results of all cases."""
-        folder = (self.out or Path(__file__).parent / "scratch") / "runs"
-        folder.mkdir(parents=True, exist_ok=True)
-        log = folder / f"{self.study}{'-quick' * self.quick}.jsonl"
-        lines = log.read_text().splitlines() if log.exists() else []
-        done = dict(json.loads(line) for line in lines if line.endswith("}]"))  # a kill may cut a line short
+        """Call ``function(**case)`` for each selected case that has no run by the present code. Return all runs.
+
+        With ``--report``, return the published runs, whatever code made them. Call this before :meth:`path`.
+        """
         keyed = {json.dumps(case, sort_keys=True): case for case in cases}
+        log = (self.out / "scratch" if self.out else SCRATCH) / f"{self.study}{'-quick' * self.quick}.log.jsonl"
+        published = read_runs((self.out or RESULTS) / self._runs_file)
+        code = {key: code_digest(function, uses_atsf(case)) for key, case in keyed.items()}
+        if self.report and self._is_whole:
+            done = {run.key: run for run in published}
+        else:
+            done = {run.key: run for run in published + read_runs(log) if run.code == code.get(run.key)}
         wanted = [key for key, case in keyed.items() if self._selects(case) and can_run(case)]
         todo = [key for key in wanted if self.redo or key not in done]
         for key in tqdm(todo, desc=self.study, disable=not todo):
-            done[key] = function(**keyed[key])
-            with log.open("a") as file:
-                file.write("\n" + json.dumps([key, done[key]], default=float))
+            done[key] = Run(keyed[key], code[key], function(**keyed[key]))
+            append_run(log, done[key])
         if required and not keyed.keys() & done.keys():
-            raise SystemExit("No case is stored or selected. Check --only, or leave out --report.")
-        return pd.DataFrame([case | done[key] for key, case in keyed.items() if key in done])
+            raise SystemExit(
+                "No run is stored or selected, so nothing was written. Check --only, or leave out --report."
+            )
+        self._shown |= {key: done[key] for key in keyed if key in done}
+        self._missing += len(keyed.keys() - done.keys())
+        return pd.DataFrame([case | done[key].result for key, case in keyed.items() if key in done])
 
     def _selects(self, case: Case) -> bool:
         words = {str(value) for value in case.values()}
         return not self.report and all(words & set(choice.split(",")) for choice in self.only)
 
     def write(self, tables: dict[str, pd.DataFrame]) -> None:
-        """Print the study's tables, and save them as Markdown."""
+        """Print the study's tables, and save them as Markdown with the runs behind them."""
         parts = [f"# `python -m benchmarks {self.study}`"]
         for title, table in tables.items():
             if not len(table):
@@ -133,7 +113,10 @@ class Options:
             parts += [f"## {title}", shown.to_markdown(index=False, disable_numparse=True)]
         text = "\n\n".join(parts) + "\n"
         self.path(f"{self.study}.md").write_text(text, encoding="utf-8")
+        write_runs(self.path(self._runs_file), self._shown.values())
         print(text)
+        if self._missing:
+            print(f"{self._missing} case(s) have no run by the present code, so this went to {self.path('')} only.")
 
 
 def _number(value: float) -> str:

@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from benchmarks.harness import Case, Options, Split, folds, mean_and_se, split
+from benchmarks.harness import Options, mean_and_se
+from benchmarks.runs import Case
+from benchmarks.splits import Split, folds, split
 from benchmarks.tuners import atsf
 from benchmarks.workloads import workload
 from data import SLIDES

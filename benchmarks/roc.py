@@ -12,7 +12,9 @@ from sklearn.model_selection import train_test_split
 from atsf import Archive, RealVector, optimize_roc
 from atsf.archive import non_dominated
 from benchmarks import roc_figures
-from benchmarks.harness import Case, Options, Split, dataset, mean_and_se
+from benchmarks.harness import Options, mean_and_se
+from benchmarks.runs import Case
+from benchmarks.splits import Split, dataset
 
 SETS = ["synth.tr", "credit-approval", "chess-krvkp", "statlog-heart"]
 SHARES = [0.2, 0.4, 0.6, 0.8, 1.0]

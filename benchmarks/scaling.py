@@ -26,7 +26,8 @@ from sklearn.tree import DecisionTreeClassifier
 from atsf import ATSFSearchCV, portfolio
 from benchmarks import tuners
 from benchmarks.generated import clusters, documents
-from benchmarks.harness import Case, Options
+from benchmarks.harness import Options
+from benchmarks.runs import Case
 from benchmarks.workloads import Workload, log, workload
 
 _FIRST_CALLS = """

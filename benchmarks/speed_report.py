@@ -7,7 +7,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pandas as pd
 
-from benchmarks.harness import Case, geometric_mean, mean_and_se
+from benchmarks.harness import geometric_mean, mean_and_se
+from benchmarks.runs import Case
 
 CLOSE = 0.3  # points of test error within which a tuner counts as equal to random search
 

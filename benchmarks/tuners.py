@@ -12,7 +12,7 @@ from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import HalvingRandomSearchCV, RandomizedSearchCV, cross_val_score
 from sklearn.utils import _safe_indexing
 
-from benchmarks.harness import folds, split
+from benchmarks.splits import folds, split
 from benchmarks.workloads import Range, Workload, workload
 
 

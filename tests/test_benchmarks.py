@@ -1,14 +1,17 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import statistics
+from benchmarks import harness, statistics
 from benchmarks.__main__ import STUDIES, main
 from benchmarks.antitraining import PUBLISHED
+from benchmarks.harness import RESULTS, Options
 from benchmarks.roc import area
+from benchmarks.runs import code_digest, digest_of
 from data import SLIDES
 
 
@@ -18,9 +21,49 @@ def test_a_study_runs_at_its_smallest_size_and_reports_from_stored_runs(study, t
     report = tmp_path / f"{study}.md"
     first = report.read_text(encoding="utf-8")
     report.unlink()
+    shutil.rmtree(tmp_path / "scratch")  # as in a fresh clone
     main([study, "--quick", "--report", "--out", str(tmp_path)])
     assert report.read_text(encoding="utf-8") == first
     assert first.count("\n|") >= 3
+
+
+def toy_study(folder, only=()):
+    """Run a study of two tuners, and return those that were measured."""
+    options, measured = Options("toy", None, None, 0, list(only), False, False, False, folder), []
+
+    def measure(tuner):
+        measured.append(tuner)
+        return {"seconds": 1.0}
+
+    options.write({"Times": options.measure([{"tuner": "atsf"}, {"tuner": "peer"}], measure)})
+    return measured
+
+
+def test_a_partial_run_leaves_the_published_table_alone_and_changed_code_is_measured_again(tmp_path, monkeypatch):
+    assert toy_study(tmp_path, ["peer"]) == ["peer"] and not (tmp_path / "toy.md").exists()
+    assert toy_study(tmp_path) == ["atsf"] and toy_study(tmp_path) == []
+    published = [(tmp_path / name).read_text() for name in ("toy.md", "toy.runs.jsonl")]
+    monkeypatch.setattr(
+        harness, "code_digest", lambda function, atsf: "edited" if atsf else code_digest(function, atsf)
+    )
+    assert toy_study(tmp_path, ["peer"]) == []
+    assert [(tmp_path / name).read_text() for name in ("toy.md", "toy.runs.jsonl")] == published
+    assert toy_study(tmp_path) == ["atsf"] and "edited" in (tmp_path / "toy.runs.jsonl").read_text()
+
+
+def test_a_digest_follows_code_and_not_its_comments(tmp_path):
+    digests = []
+    for number, source in enumerate(['"""One."""\nx = 1', '"""Two."""\nx = 1  # why', '"""One."""\nx = 2']):
+        (path := tmp_path / f"{number}.py").write_text(source)
+        digests.append(digest_of((path,)))
+    assert digests[0] == digests[1] != digests[2]
+
+
+@pytest.mark.parametrize("runs", sorted(RESULTS.glob("*.runs.jsonl")), ids=lambda path: path.name)
+def test_a_published_table_follows_from_its_runs(runs, tmp_path):
+    study = Path(shutil.copy(runs, tmp_path)).name.partition(".")[0]
+    main([study, "--report", "--out", str(tmp_path)])
+    assert (tmp_path / f"{study}.md").read_bytes() == (RESULTS / f"{study}.md").read_bytes()
 
 
 def test_the_statistics_on_a_case_worked_by_hand():
