@@ -318,3 +318,9 @@ def test_the_cache_keeps_to_its_budget():
     for key, size in [("a", 100), ("b", 100), ("a", 100), ("c", 100), ("huge", 999)]:
         cache.get(key, lambda size=size: np.zeros(size))
     assert [cache.peek(key) is not None for key in ("a", "b", "c", "huge")] == [True, False, True, False]
+
+
+def test_an_imitation_of_boosting_goes_as_far_in_fewer_steps():
+    model = LGBMRegressor(n_estimators=200, learning_rate=0.02)
+    changes = fitter_for(model).cheapened(Step(model, model.get_params(), clone), 0.15)
+    assert changes == {"n_estimators": 30, "learning_rate": pytest.approx(200 * 0.02 / 30)}

@@ -149,3 +149,9 @@ def test_the_frame_lists_the_members(search):
     assert set(frame.index) == set(np.flatnonzero(search.cv_results_["on_front"]))
     assert frame.loc[search.best_index_, "param_C"] == search.best_params_["C"]
     np.testing.assert_allclose(frame["error"], search.cv_results_["error"][frame.index])
+
+
+@pytest.mark.parametrize("floor, confidence, rows", [(0.9, 0.9, 40), (0.9, 0.99, 105), (0.8, 0.9, 19), (0.9, None, 1)])
+def test_the_rows_that_a_floor_needs_follow_from_the_documented_bound(floor, confidence, rows):
+    """Counted up from Wilson's bound with continuity correction, at 1.35 z + 0.1 standard errors."""
+    assert Goal(min_sensitivity=floor, confidence=confidence).rows_needed(floor) == rows

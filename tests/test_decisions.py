@@ -1,0 +1,97 @@
+"""Whole searches on bowls whose lowest point is known, so that each of the search's decisions can be checked."""
+
+import numpy as np
+import pytest
+from scipy.stats import uniform
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from atsf import NSGA2, ATSFSearchCV, Goal
+
+RNG = np.random.default_rng(0)
+X = np.column_stack([RNG.normal(size=600), RNG.normal(size=(600, 8))])
+Y = X[:, 0] + RNG.normal(size=600) / 10
+LABELS = (X[:, 0] > 0).astype(int)
+
+
+class Bowl(RegressorMixin, BaseEstimator):
+    """Predicts column 0, plus noise that grows with the distance of (a, b) from (0.7, 0.2)."""
+
+    def __init__(self, a=0.0, b=1.0):
+        self.a, self.b = a, b
+
+    def fit(self, X, y):
+        self.fitted_ = True
+        return self
+
+    def predict(self, X):
+        return X[:, 0] + (self.a - 0.7) * X[:, 1] + (self.b - 0.2) * X[:, 2]
+
+
+class Ranker(ClassifierMixin, BaseEstimator):
+    """Its margin is column 0, with ``blur`` times the noise in one column, less ``cut``."""
+
+    def __init__(self, blur=0.0, cut=0.0, column=1):
+        self.blur, self.cut, self.column = blur, cut, column
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def decision_function(self, X):
+        return X[:, 0] + self.blur * X[:, self.column] - self.cut
+
+    def predict(self, X):
+        return (self.decision_function(X) > 0).astype(int)
+
+
+def searched(model, space, y, **settings):
+    return ATSFSearchCV(model, space, **{"sacrificial": (), "random_state": 0} | settings).fit(X, y)
+
+
+@pytest.mark.parametrize("optimizer", [NSGA2(12, 6), "annealing", "evolution_strategy"], ids=str)
+@pytest.mark.parametrize("race", [0.8, None])
+def test_later_candidates_lie_nearer_the_lowest_point(optimizer, race):
+    search = searched(Bowl(), {"a": uniform(), "b": uniform()}, Y, optimizer=optimizer, race=race, n_iter=72, cv=2)
+    distances = [np.hypot(p["a"] - 0.7, p["b"] - 0.2) for p in search.cv_results_["params"]]
+    assert np.median(distances[-24:]) < 0.6 * np.median(distances[:10])
+    assert distances[search.best_index_] < 0.08
+
+
+def test_a_goal_steers_the_optimiser():
+    space = {"blur": uniform(0, 3), "cut": uniform(-1, 2)}
+    search = searched(Ranker(), space, LABELS, goal=Goal(fn_cost=3), optimizer=NSGA2(12, 6), n_iter=48, cv=2)
+    assert np.median(search.cv_results_["param_blur"].data[-12:]) < 0.6
+
+
+def test_a_higher_probability_of_dominance_drops_fewer():
+    grid = {"blur": np.linspace(0.5, 0.8, 5), "column": range(1, 9)}
+    fits = [
+        searched(Ranker(), grid, LABELS, race=race).cv_results_["n_splits_evaluated"].sum()
+        for race in (0.55, 0.8, 0.99)
+    ]
+    assert fits[0] < fits[1] < fits[2] <= 200
+
+
+def test_the_best_ranker_finishes_though_its_own_threshold_is_poor():
+    grid = [{"blur": np.linspace(0.3, 0.5, 20)}, {"cut": [1.5]}]
+    search = searched(Ranker(blur=0.01), grid, LABELS)
+    assert search.best_params_ != {"cut": 1.5} == search.front_.pick(fn_cost=2).params
+    assert searched(Ranker(blur=0.01), grid, LABELS, objectives=["error"]).cv_results_["status"][-1] == "dropped"
+
+
+class Learner(Bowl):
+    """Its error falls from ``a`` on 1,000 rows by a factor of ``b`` for each fourfold growth."""
+
+    def fit(self, X, y):
+        self.error_ = self.a * self.b ** np.emath.logn(4, len(X) / 1000)
+        return self
+
+    def predict(self, X):
+        return X[:, 0] + self.error_ * X[:, 1]
+
+
+def test_a_candidate_that_gains_fastest_with_more_rows_gets_its_real_fits():
+    rows = np.random.default_rng(0).normal(size=(20_000, 2))
+    grid = [{"a": np.linspace(0.5, 0.55, 8), "b": [1.0]}, {"a": [1.0], "b": [0.6]}]
+    search = ATSFSearchCV(Learner(), grid, scoring="neg_mean_absolute_error", sacrificial=(), random_state=0)
+    assert search.fit(rows, rows[:, 0]).best_params_ == {"a": 1.0, "b": 0.6}
