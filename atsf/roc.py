@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, indexable
 
-from atsf.archive import Archive, non_dominated
-from atsf.checks import require, require_race
-from atsf.containers import take
-from atsf.evidence import Evidence, Predictions
-from atsf.front import Front, Member
-from atsf.metrics import RATES, Truth
+from atsf.core.archive import Archive, non_dominated
+from atsf.core.checks import require, require_race
+from atsf.core.containers import take
+from atsf.core.metrics import RATES, Truth
+from atsf.core.space import Space
+from atsf.core.values import is_between, is_count
 from atsf.optimizers import get_optimizer
-from atsf.optimizers.base import Feedback
-from atsf.space import Space
-from atsf.target import Classes, Target
-from atsf.task import units_of
-from atsf.values import is_between, is_count
+from atsf.optimizers.base import Observations
+from atsf.problem.dataset import units_of
+from atsf.problem.target import Classes, Target
+from atsf.selection.choice import Choice
+from atsf.selection.front import Front
+from atsf.selection.models import Member
+from atsf.selection.out_of_fold import Finalist, OutOfFold, OwnMetric, ScoredRows, derived_scores
 
 Classify = Callable[[dict[str, Any], Any], Any]
 _LEAST_OF_CLASS = 20  # below this the normal approximation to a rate fails (eq. 15)
@@ -148,7 +150,9 @@ def optimize_roc(
             archive.add(_Params(params, point), rates[-1], math.inf if race is None else sizes)
         used, n = used + len(points) * sum(sizes), len(points)
         held = np.array([params.point for params in archive])
-        run.tell(Feedback(points, np.array(rates), np.zeros((n, 0)), np.zeros(n), 0.0, held, archive.rates))
+        run.tell(
+            Observations(points, np.array(rates), np.zeros((n, 0)), np.ones(n), np.zeros(n), 0.0, held, archive.rates)
+        )
         if callback:
             callback(used, archive)
 
@@ -166,32 +170,19 @@ def _reassess(sampler: _Sampler, entries: list[_Params], target: Target, seed: i
     assert target.values is not None
     n = len(target.values)
     truth = Truth(target.values, np.ones(n), 2)
-    kept: dict[tuple[float, ...], tuple[Member, Predictions]] = {}
+    kept: dict[tuple[float, ...], tuple[dict[str, Any], Finalist]] = {}
     for params in entries:
         called = sampler.called(params, sampler.X, n)
         counts = truth.counts(called)
         metrics = {name: float(RATES[name](counts)) for name in ("sensitivity", "specificity", "precision")}
         metrics |= {"score": float(RATES["balanced_accuracy"](counts)), "error": 1 - float(RATES["accuracy"](counts))}
-        kept.setdefault(
-            (-metrics["sensitivity"], -metrics["specificity"]), (Member(dict(params), metrics, 0), Predictions(called))
-        )
+        kept.setdefault((-metrics["sensitivity"], -metrics["specificity"]), (dict(params), Finalist(metrics, called)))
         kept = {key: kept[key] for key, stays in zip(kept, non_dominated(np.array(list(kept))), strict=True) if stays}
-    members, predictions = zip(*sorted(kept.values(), key=lambda pair: -pair[0].metrics["score"]), strict=True)
-    for index, member in enumerate(members):
-        member.index = index
-    evidence = Evidence(
-        classes=target.classes,
-        truth=truth,
-        units=units_of(np.arange(n), seed),
-        splits=np.zeros(0, dtype=int),
-        grouped=False,
-        repeats=1.0,
-        finalists=list(predictions),
-        metrics=[member.metrics for member in members],
-        seed=seed,
-        label="balanced_accuracy",
-        rates={"score": RATES["balanced_accuracy"]},
-    )
-    # The AUC of hard predictions is their balanced accuracy.
-    evidence.standings["score"] = evidence.standings["ranking"] = evidence.standing("balanced_accuracy")
-    return Front(evidence, list(members), range(len(members)), ["sensitivity", "specificity"])
+    settings, finalists = zip(*sorted(kept.values(), key=lambda pair: -pair[1].metrics["score"]), strict=True)
+    units = units_of(np.arange(n), seed)
+    rows = ScoredRows(target.classes, truth, units, int(units.max()) + 1, np.zeros(0, dtype=int), False, 1.0, seed)
+    paired = derived_scores(rows, list(finalists), "balanced_accuracy")
+    own = dict.fromkeys(("score", "balanced_accuracy"), OwnMetric("balanced_accuracy", paired))
+    oof = OutOfFold(rows, list(finalists), own | {"score": own["score"]._replace(rate="balanced_accuracy")})
+    members = [Member(oof, None, params, i, Choice(i)) for i, params in enumerate(settings)]
+    return Front(members, members, ["sensitivity", "specificity"])

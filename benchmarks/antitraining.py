@@ -15,9 +15,10 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold
 
 from atsf import NSGA2, ATSFSearchCV
-from atsf.jobs import Job, Trial
-from atsf.objectives import Objectives
-from atsf.plan import Plan
+from atsf.problem.jobs import Job, Portion
+from atsf.problem.objectives import Objectives
+from atsf.search.checks import define_problem
+from atsf.search.wiring import build_evaluator
 from benchmarks import automl, statistics
 from benchmarks.harness import Options, mean_and_se
 from benchmarks.memorization import memorization
@@ -62,21 +63,23 @@ _RESTARTS, _EVALUATIONS = 3, 20
 def _random_sacrifice(seed: int) -> Iterator[None]:
     """Replace the sacrificial error with a random number of the same range."""
     rng = np.random.default_rng(seed)
-    with patch.object(Objectives, "on_noise", lambda *_: {"sacrificial_error": rng.uniform(0, 0.5)}):
+    with patch.object(Objectives, "on_shuffled", lambda *_: {"sacrificial_error": rng.uniform(0, 0.5)}):
         yield
 
 
 def _fmin(work: Workload, data: Split, seed: int) -> Any:
     """Nelder-Mead with restarts on 10-fold cross-validation, in log space. It gets atsf's fast SVM fits too."""
     cv, rng = StratifiedKFold(10, shuffle=True, random_state=seed), np.random.default_rng(seed)
-    plan = Plan(ATSFSearchCV(work.estimator, work.space, cv=cv, random_state=seed), data.X, data.y, {})
-    evaluator, bounds = plan.evaluator(), np.log([source.support() for source in work.space.values()])
+    search = ATSFSearchCV(work.estimator, work.space, cv=cv)
+    problem = define_problem(search, data.X, data.y, {}, seed, seeded=True)
+    evaluator = build_evaluator(search, problem, _RESTARTS * _EVALUATIONS)
+    bounds = np.log([source.support() for source in work.space.values()])
 
     def params(point: np.ndarray) -> dict[str, float]:
         return dict(zip(work.space, np.exp(point).tolist(), strict=True))
 
     def error(point: np.ndarray) -> float:
-        jobs = [Job(plan.space.setting(params(point)), Trial(fold)) for fold in range(10)]
+        jobs = [Job(problem.space.setting(params(point)), Portion(fold)) for fold in range(10)]
         return 1 - float(np.mean([outcome.scores["score"] for outcome in evaluator.run(evaluator.batches(jobs))]))
 
     def descend() -> Any:
@@ -85,7 +88,7 @@ def _fmin(work: Workload, data: Split, seed: int) -> Any:
         return minimize(error, simplex[0], method="Nelder-Mead", bounds=bounds, options=options)
 
     best = min((descend() for _ in range(_RESTARTS)), key=lambda result: result.fun)
-    return plan.recipe.build(params(best.x)).fit(data.X, data.y)
+    return problem.builder.build(params(best.x)).fit(data.X, data.y)
 
 
 def _on_test(model: Any, data: Split) -> tuple[float, float]:

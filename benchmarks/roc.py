@@ -10,7 +10,7 @@ from scipy.stats import mannwhitneyu
 from sklearn.model_selection import train_test_split
 
 from atsf import Archive, RealVector, optimize_roc
-from atsf.archive import non_dominated
+from atsf.core.archive import non_dominated
 from benchmarks import roc_figures
 from benchmarks.harness import Options, mean_and_se
 from benchmarks.runs import Case

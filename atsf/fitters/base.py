@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple
 
+from atsf.core.values import is_plain
 from atsf.fitters.fold import Fold
 from atsf.fitters.responses import Responses
-from atsf.recipe import fit_model
-from atsf.values import is_plain
+from atsf.problem.builder import fit_model
 
 Allowed = Mapping[str, Callable[[Any], bool]]  # for each parameter, a test of its value
 

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sklearn.pipeline import Pipeline
-
+from atsf.core.space import Key, Setting
+from atsf.core.values import is_estimator, type_name
 from atsf.fitters import pipeline
 from atsf.fitters.base import Fitter, SearchSize, Step
 from atsf.fitters.fold import Fold
 from atsf.fitters.registry import OWN_FIT, fitter_for
 from atsf.fitters.responses import Responses
 from atsf.fitters.scaler import is_default_scaler
-from atsf.recipe import Recipe, last_step
-from atsf.space import Key, Setting
-from atsf.values import is_estimator, type_name
+from atsf.problem.builder import last_step
+from atsf.problem.definition import Problem
 
 _INSTANT_ROWS = 1000
 
@@ -33,20 +32,19 @@ class _Route(NamedTuple):
 class Dispatcher:
     """Decides how the candidates of one search are fitted.
 
-    ``variants`` are the estimator with each part that the space can swap in. Without ``one_output``, which is one
-    column of targets, only pipelines' prefixes are shared.
+    Where the targets are not one column, only pipelines' prefixes are shared.
     """
 
-    def __init__(
-        self, recipe: Recipe, variants: list[Any], fit_params: Collection[str], size: SearchSize, one_output: bool
-    ) -> None:
-        self.recipe, self.fit_params, self.size = recipe, list(fit_params), size
+    def __init__(self, problem: Problem, size: SearchSize) -> None:
+        builder, variants, fit_params = problem.builder, problem.variants, list(problem.dataset.routed.fit)
+        self.builder, self.fit_params, self.size = builder, fit_params, size
+        one_output = problem.dataset.target.values is not None
         apart = pipeline.clones_afresh(variants)
-        self._pipeline = apart and pipeline.is_plain_pipeline(recipe.estimator, fit_params)
+        self._pipeline = apart and pipeline.is_plain_pipeline(builder.estimator, fit_params)
         self._known = {type_name(step): fitter_for(step) for step in map(last_step, variants) if apart and one_output}
         # This is settled here, once, so that every worker does the same.
         self._fitters = {name: fitter for name, fitter in self._known.items() if fitter.repays(size)}
-        self._last = last_step(recipe.estimator)
+        self._last = last_step(builder.estimator)
         self._last_params = self._last.get_params(deep=False) if is_estimator(self._last) else {}
         self._routes: dict[Key, _Route] = {}
 
@@ -69,13 +67,6 @@ class Dispatcher:
         prefix = [step for _, step in route.steps or ()][:-1]
         return route.instant and self.size.n_rows <= _INSTANT_ROWS and all(map(is_default_scaler, prefix))
 
-    def learner(self, setting: Setting) -> Any:
-        """An estimator of the type that a candidate ends in, looking through a TransformedTargetRegressor."""
-        estimator = self.recipe.estimator
-        if isinstance(estimator, Pipeline):
-            estimator = setting.params.get(*estimator.steps[-1])
-        return getattr(step := last_step(estimator), "regressor", step)
-
     def can_cheapen(self, setting: Setting, effort: float) -> bool:
         """Whether an imitation with this effort is a different fit from the real one."""
         fitter, step, *_ = self._route(setting)
@@ -95,7 +86,7 @@ class Dispatcher:
         """The answers of one batch of candidates on a fold's test rows, each when it is asked for."""
         fitter, _, prefix, _ = self._route(settings[0])
         if prefix:
-            fold = pipeline.through_prefix(self.recipe, prefix, settings[0], fold)
+            fold = pipeline.through_prefix(self.builder, prefix, settings[0], fold)
         real = [self._route(setting).step._replace(watch=watch) for setting in settings]
         steps = [step.changed(fitter.cheapened(step, effort)) for step in real] if effort < 1 else real
         batch = fitter.fit_batch(steps, fold)
@@ -109,7 +100,7 @@ class Dispatcher:
 
     def fit_whole(self, setting: Setting, fold: Fold, watch: Callable[[Any], Any]) -> Responses:
         """The answers of a candidate's whole estimator, which they hold, for scorers that need the model itself."""
-        step = Step(self.recipe.estimator, {}, lambda _: self.recipe.build(setting.params), watch)
+        step = Step(self.builder.estimator, {}, lambda _: self.builder.build(setting.params), watch)
         return Responses.of_model(step.fit(fold), fold.X_test)
 
     def _route(self, setting: Setting) -> _Route:
@@ -118,11 +109,11 @@ class Dispatcher:
         return self._routes[setting.key]
 
     def _find_route(self, setting: Setting) -> _Route:
-        template, own, fit_params, steps = self.recipe.estimator, setting.params, self.fit_params, None
+        template, own, fit_params, steps = self.builder.estimator, setting.params, self.fit_params, None
         if self._pipeline and (steps := pipeline.separate_steps(template, setting)):
             name, template = steps[-1]
             own, fit_params = pipeline.own_params(name, own), list(pipeline.own_params(name, dict.fromkeys(fit_params)))
-        step = Step(template, own, lambda changes: self.recipe.build(own | changes, template))
+        step = Step(template, own, lambda changes: self.builder.build(own | changes, template))
         if fitter := self._known.get(type_name(template)):
             params = self._last_params if template is self._last else template.get_params(deep=False)  # which is slow
             described = step._replace(params=params | own)

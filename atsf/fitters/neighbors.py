@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from atsf.containers import take
+from atsf.core.containers import take
+from atsf.core.metrics import sums_by
+from atsf.core.values import is_count, type_name
 from atsf.fitters.base import Fitter, Step, any_data, both_roles, one_of
 from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import counts
 from atsf.fitters.responses import Responses
-from atsf.metrics import sums_by
-from atsf.values import is_count, type_name
 
 _REACH = 48  # the neighbours that a search finds, enough for the default space; it doubles until it exceeds k
 _ROUNDING = 1e-9  # weighted votes this close may be equal but for the order in which they were added

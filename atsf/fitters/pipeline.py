@@ -10,12 +10,12 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from atsf.core.space import Setting
+from atsf.core.values import has_callbacks, is_estimator, type_name
 from atsf.fitters.fold import Fold, private_copy
 from atsf.fitters.scaler import standardise
-from atsf.recipe import Recipe
-from atsf.routing import routing_enabled
-from atsf.space import Setting
-from atsf.values import has_callbacks, is_estimator, type_name
+from atsf.problem.builder import Builder
+from atsf.problem.routing import routing_enabled
 
 _DEFAULTS = vars(Pipeline([]))
 
@@ -75,7 +75,7 @@ def own_params(step: str, params: dict[str, Any]) -> dict[str, Any]:
     return {name[len(step) + 2 :]: value for name, value in params.items() if name.startswith(step + "__")}
 
 
-def through_prefix(recipe: Recipe, steps: list[tuple[str, Any]], setting: Setting, fold: Fold) -> Fold:
+def through_prefix(builder: Builder, steps: list[tuple[str, Any]], setting: Setting, fold: Fold) -> Fold:
     """The fold as it reaches the last of some steps."""
     *prefix, (last, _) = steps
     fit_params = fold.fit_params
@@ -83,16 +83,16 @@ def through_prefix(recipe: Recipe, steps: list[tuple[str, Any]], setting: Settin
         if not _is_skipped(step):
             key = fold.key, name, tuple(item for item in setting.key if item[0].partition("__")[0] == name)
             params = own_params(name, setting.params), own_params(name, fit_params)
-            fold = fold.cache.get(key, partial(_transform, recipe, step, *params, fold, key))
+            fold = fold.cache.get(key, partial(_transform, builder, step, *params, fold, key))
     return replace(fold, fit_params=own_params(last, fit_params)) if fit_params else fold
 
 
 def _transform(
-    recipe: Recipe, step: Any, params: dict[str, Any], fit_params: dict[str, Any], fold: Fold, key: Any
+    builder: Builder, step: Any, params: dict[str, Any], fit_params: dict[str, Any], fold: Fold, key: Any
 ) -> Fold:
     if not (params or fit_params) and (scaled := standardise(step, fold.X, fold.X_test)):
         return replace(fold, X=scaled[0], X_test=scaled[1], key=key)
-    transformer = recipe.build(params, step)
+    transformer = builder.build(params, step)
     X, y, fit_params = replace(fold, fit_params=fit_params).training_data()
     if hasattr(transformer, "fit_transform"):
         X = transformer.fit_transform(X, y, **fit_params)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
+from atsf.core.values import type_name
 from atsf.fitters.base import Fitter
-from atsf.values import type_name
 
 # Each of these modules lists its fitters in FITTERS.
 _MODULES = (

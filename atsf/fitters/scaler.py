@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 
+from atsf.core.values import type_name
 from atsf.fitters.fold import is_clean
-from atsf.values import type_name
 
 _DEFAULTS = {"with_mean": True, "with_std": True, "copy": True}
 

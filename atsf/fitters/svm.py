@@ -13,11 +13,11 @@ import numpy as np
 from scipy.stats import loguniform
 from sklearn.utils import compute_class_weight
 
+from atsf.core.values import is_between, is_count, is_flag
 from atsf.fitters.base import Fitter, SearchSize, Step, is_data, one_of
 from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import between
 from atsf.fitters.responses import Responses
-from atsf.values import is_between, is_count, is_flag
 
 _SOLVER = "atsf.fitters.smo"
 _LIBSVM_FACTOR = 12  # about how much longer SVC itself takes to solve

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from atsf.core.values import is_count, type_name
 from atsf.fitters.base import Fitter, Step, any_data, both_roles, one_of
 from atsf.fitters.fold import Fold, private_copy
 from atsf.fitters.ranges import between, counts
 from atsf.fitters.responses import Responses
-from atsf.values import is_count, type_name
 
 # How one tree grows, in a forest or in boosting too.
 GROWTH = any_data(

@@ -9,11 +9,11 @@ from typing import Any
 
 from scipy.stats import loguniform
 
+from atsf.core.values import is_between, is_count
 from atsf.fitters.base import Fitter, Step
 from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import counts
 from atsf.fitters.responses import Responses
-from atsf.values import is_between, is_count
 
 FEWEST_TREES = 8  # in an imitation; with fewer, the fixed cost of a fit outweighs its trees
 _FASTEST_RATE = 0.5  # in an imitation; longer steps overshoot, and no longer resemble many short ones

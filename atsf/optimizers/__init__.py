@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from atsf.checks import unknown
+from atsf.core.checks import unknown
 from atsf.optimizers.annealing import Annealing
-from atsf.optimizers.base import Feedback, Optimizer
+from atsf.optimizers.base import Observations, Optimizer
 from atsf.optimizers.evolution import EvolutionStrategy
 from atsf.optimizers.nsga2 import NSGA2
 
-__all__ = ["NSGA2", "Annealing", "EvolutionStrategy", "Feedback", "Optimizer", "get_optimizer"]
+__all__ = ["NSGA2", "Annealing", "EvolutionStrategy", "Observations", "Optimizer", "get_optimizer"]
 
 _NAMED: dict[str, Optimizer] = {"nsga2": NSGA2(), "annealing": Annealing(), "evolution_strategy": EvolutionStrategy()}
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atsf.checks import require
-from atsf.optimizers.base import Feedback, Run
-from atsf.space import Space, reflect
-from atsf.values import is_between, is_count
+from atsf.core.checks import require
+from atsf.core.space import Space, reflect
+from atsf.core.values import is_between, is_count
+from atsf.optimizers.base import Observations, Run
 
 
 @dataclass(frozen=True)
@@ -57,22 +57,23 @@ class _Run:
         if self.point is None:
             return self.space.sample(self.settings.n_initial, self.rng)
         shape = (self.settings.n_neighbors, self.space.n_dims)
+        # The step reaches its floor after ten moves, which is about what the default 60 candidates allow.
         width = self.settings.step * max(0.85**self.steps, 0.2)
         moved = reflect(self.point + width * self.rng.normal(size=shape))
         choices = np.where(self.rng.random(shape) < width, self.rng.random(shape), self.point)
         return np.where(self.space.categorical, choices, moved)
 
-    def tell(self, feedback: Feedback) -> None:
-        weights = np.array([1, feedback.beta])
-        losses = np.column_stack([feedback.beneficial.sum(axis=1), feedback.sacrificial.sum(axis=1)])
+    def tell(self, observations: Observations) -> None:
+        weights = np.array([1, observations.beta])
+        losses = np.column_stack([observations.beneficial.sum(axis=1), observations.sacrificial.sum(axis=1)])
         # A dropped point has no full losses: it stands above the current point by its shortfall.
-        dropped = feedback.shortfall > 0
-        losses[dropped] = self.losses + np.outer(np.minimum(feedback.shortfall[dropped], 1e30), [1, 0])
+        dropped = observations.shortfall > 0
+        losses[dropped] = self.losses + np.outer(np.minimum(observations.shortfall[dropped], 1e30), [1, 0])
         energies = np.nan_to_num(losses @ weights, nan=np.inf)
         if self.point is None:
             if dropped.all():
                 return
-            gaps = np.where(dropped, feedback.shortfall, energies - energies[~dropped].min())
+            gaps = np.where(dropped, observations.shortfall, energies - energies[~dropped].min())
             self.heat = float(np.median(gaps[np.isfinite(gaps)])) / 2
             best = int(np.argmin(np.where(dropped, np.inf, energies)))
         else:
@@ -81,4 +82,4 @@ class _Run:
             allowed_rise = -self.heat * 0.7**self.steps * math.log(1 - self.rng.random())  # Metropolis's rule
             if energies[best] - self.losses @ weights > allowed_rise:
                 return
-        self.point, self.losses = feedback.points[best], losses[best]
+        self.point, self.losses = observations.points[best], losses[best]

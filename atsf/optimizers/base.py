@@ -6,15 +6,16 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from atsf.space import Space
+from atsf.core.space import Space
 
 
-class Feedback(NamedTuple):
+class Observations(NamedTuple):
     """What became of one generation. Every loss is to be minimised."""
 
     points: np.ndarray
-    beneficial: np.ndarray  # one row for each point; meaningful only where the shortfall is 0
+    beneficial: np.ndarray  # one row for each point
     sacrificial: np.ndarray
+    completeness: np.ndarray  # the share of a full evaluation that each point's losses rest on; they compare only at 1
     shortfall: np.ndarray  # 0 if evaluated in full; else how far it trailed the leader, and infinite if it failed
     beta: float  # the weight of the sacrificial losses
     archive_points: np.ndarray
@@ -27,7 +28,7 @@ class Run(Protocol):
     def ask(self) -> np.ndarray:
         """The next generation of points."""
 
-    def tell(self, feedback: Feedback) -> None:
+    def tell(self, observations: Observations) -> None:
         """Learn from a generation. Its points may be fewer than were asked for, or moved."""
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atsf.checks import require
-from atsf.dimensions import from_real, to_real
-from atsf.optimizers.base import Feedback, Run
-from atsf.space import Space, reflect
-from atsf.values import is_between, is_count
+from atsf.core.checks import require
+from atsf.core.dimensions import from_real, to_real
+from atsf.core.space import Space, reflect
+from atsf.core.values import is_between, is_count
+from atsf.optimizers.base import Observations, Run
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class _Run:
             return self.space.sample(self.settings.n_initial, self.rng)
         return self._vary(self._select())[None]
 
-    def tell(self, feedback: Feedback) -> None:
-        self.points, self.losses = feedback.archive_points, feedback.archive_losses
+    def tell(self, observations: Observations) -> None:
+        self.points, self.losses = observations.archive_points, observations.archive_losses
 
     def _select(self) -> np.ndarray:
         """The member nearest to a value drawn from the range of a random objective."""

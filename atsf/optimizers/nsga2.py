@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from atsf.checks import require
-from atsf.optimizers.base import Feedback, Run
-from atsf.space import Space
-from atsf.values import is_count
+from atsf.core.checks import require
+from atsf.core.space import Space
+from atsf.core.values import is_count
+from atsf.optimizers.base import Observations, Run
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,17 @@ class _Run:
         redraw = self.space.categorical & (self.rng.random(points.shape) < 0.15)
         return np.where(redraw, self.rng.random(points.shape), points)
 
-    def tell(self, feedback: Feedback) -> None:
+    def tell(self, observations: Observations) -> None:
         from pymoo.core.individual import Individual  # pymoo is slow to import, and a grid never needs it
         from pymoo.core.population import Population
 
-        losses = np.nan_to_num(np.hstack([feedback.beneficial, feedback.sacrificial]), nan=1e30)  # NaN can rank first
-        violations = np.minimum(feedback.shortfall, 1e30)[:, None]
+        losses = np.nan_to_num(
+            np.hstack([observations.beneficial, observations.sacrificial]), nan=1e30
+        )  # NaN can rank first
+        violations = np.minimum(observations.shortfall, 1e30)[:, None]
         if self.algorithm is None:
             self.algorithm = self._algorithm(losses.shape[1])
-        rows = zip(feedback.points, losses, violations, strict=True)
+        rows = zip(observations.points, losses, violations, strict=True)
         self.algorithm.tell(infills=Population([Individual(X=x, F=f, G=g, CV=g) for x, f, g in rows]))
 
     def _algorithm(self, n_objectives: int) -> Any:

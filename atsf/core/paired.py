@@ -1,0 +1,46 @@
+"""Candidates' scores on one objective, unit by unit, and the paired comparisons that follow from them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, stdtr
+
+
+class PairedScores(NamedTuple):
+    """Weighted sums of row values in each independent unit (a row, a group or a split). Higher is better."""
+
+    sums: np.ndarray  # candidates by units
+    weights: np.ndarray
+
+    @property
+    def means(self) -> np.ndarray:
+        """Each candidate's score."""
+        return np.asarray(self.sums.sum(axis=1) / self.weights.sum())
+
+    def covariance(self) -> np.ndarray:
+        """The covariance of the candidates' scores, or zeros if there is a single unit."""
+        n = int(np.count_nonzero(self.weights))
+        residuals = (self.sums - self.means[:, None] * self.weights) / self.weights.sum()
+        return np.asarray(residuals @ residuals.T * (n / max(n - 1, 1)))
+
+    def error_of_best(self) -> float:
+        """The standard error of the highest score."""
+        return float(np.sqrt(self._replace(sums=self.sums[[self.means.argmax()]]).covariance()[0, 0]))
+
+    def no_worse(self, slack: float) -> np.ndarray:
+        """The probability that each candidate (row) is no worse than each other (column). A tie is no worse.
+
+        So is a deficit below ``slack`` standard errors of the best score.
+        """
+        n, means, covariance = np.count_nonzero(self.weights), self.means, self.covariance()
+        if n < 2:
+            return np.full(covariance.shape, 0.5)
+        own = covariance.diagonal()
+        scale = np.sqrt(own[means.argmax()])
+        lead = means[:, None] - means + slack * scale + 1e-12 * np.abs(means)
+        spread = np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0))
+        z = np.divide(lead, spread, out=np.where(lead >= 0, np.inf, -np.inf), where=spread > 1e-7 * scale)
+        # Student's distribution is slow to work out, and matters only for a few units, such as splits.
+        return np.asarray(ndtr(z) if n > 12 else stdtr(n - 1, z))

@@ -1,0 +1,270 @@
+"""Outcomes on disk, in SQLite: JSON and plain arrays, one transaction for each fit.
+
+A resumed search replays its seeded course from the start, and finds the stored outcomes in place of fitting.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import sqlite3
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from atsf.core.fingerprint import fingerprint
+from atsf.execution.checkpoint_format_1 import Format1Fingerprinter, forget_lost_fits
+from atsf.problem.jobs import Job, Outcome
+
+FORMAT = 2
+_APPLICATION_ID = b"atsf"  # at byte 68 of a SQLite file
+_WAIT_SECONDS = 5  # for another program's lock; a backup or a viewer's query is over by then
+_MOST_UNSAVED = 100  # outcomes held back while the file cannot be written
+_ARRAYS = ("predicted", "response")  # in the columns "predicted" and "confidence"
+_COLUMNS = "job, fields, predicted, confidence"
+_SCHEMA = (
+    "CREATE TABLE search (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE outcomes (job TEXT PRIMARY KEY, fields TEXT NOT NULL, predicted BLOB, confidence BLOB, crc INTEGER)",
+    f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}",
+)
+
+
+class Checkpoint:
+    """One search's file. Making this object changes nothing; :meth:`open` creates the file or checks it."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self._db: Any = None
+        self._identity: dict[str, str] = {}  # the stored seed and digests
+        self._format = FORMAT
+        self._stored: set[str] = set()
+        self._unsaved: list[tuple[Any, ...]] = []
+        self._to_confirm: tuple[dict[str, str], list[str]] | None = None  # see ``_confirm``
+        if self.path.exists():
+            with self._explaining_errors(), closing(self._connect()):
+                self._read_identity()
+
+    @property
+    def seed(self) -> int | None:
+        """The seed of the stored search, if there is one."""
+        return int(self._identity["seed"]) if self._identity else None
+
+    @contextmanager
+    def open(self, seed: int, parts: dict[str, Any]) -> Iterator[None]:
+        """Take the file for one search, or refuse it if a part of the search differs from the stored one."""
+        identity = {"seed": str(seed)} | {name: fingerprint(value) for name, value in parts.items()}
+        with ExitStack() as stack:
+            with self._explaining_errors():
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(self._sole_use())
+                stack.enter_context(closing(self._connect()))
+                self._read_identity()
+                if not self._identity:
+                    self._write_identity(identity, _SCHEMA)
+                self._verify()
+                if self._format == 1:
+                    self._open_format_1(identity, parts)
+                else:
+                    self._require_same([name for name in identity if identity[name] != self._identity.get(name)])
+            try:
+                yield
+            finally:
+                self._flush()
+
+    def _connect(self) -> sqlite3.Connection:
+        self._db = sqlite3.connect(self.path, timeout=_WAIT_SECONDS)
+        self._db.create_function("crc", 4, _crc)
+        self._db.execute("PRAGMA trusted_schema = OFF")
+        return self._db
+
+    @contextmanager
+    def _sole_use(self) -> Iterator[None]:
+        """Hold a lock on a file beside the checkpoint. The system releases it if this process is killed."""
+        path = Path(f"{self.path.resolve()}.lock")
+        with closing(sqlite3.connect(path, timeout=0)) as lock:
+            try:
+                lock.execute("PRAGMA journal_mode = OFF")
+                lock.execute("BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError as error:
+                if not _is_locked(error):
+                    raise
+                raise BlockingIOError(
+                    f"Another search is using the checkpoint {self.path}. Wait for it to end, or give each search a "
+                    "path of its own. Inside cross_validate, leave checkpoint out."
+                ) from None
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    path.unlink()
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BlockingIOError:
+            raise
+        except (sqlite3.Error, OSError) as error:
+            if _is_locked(error):
+                raise OSError(
+                    f"The checkpoint {self.path} is locked by another program, such as a database viewer. Close that, "
+                    "and run the search again. Nothing is lost."
+                ) from error
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+                raise self._unreadable(str(error)) from error
+            cause = "it is a folder" if self.path.is_dir() else error
+            raise OSError(
+                f"Cannot write the checkpoint {self.path} ({cause}). Check its folder's permissions and free space, or "
+                "choose another path."
+            ) from error
+
+    def _unreadable(self, cause: str) -> ValueError:
+        with self.path.open("rb") as file:
+            header = file.read(72)
+        cut_short = len(header) < 72 and header.startswith(b"SQLite format 3")
+        if header[68:] != _APPLICATION_ID and not cut_short:
+            return ValueError(f"{self.path} is not an atsf checkpoint ({cause}). Choose another path.")
+        return ValueError(
+            f"The checkpoint {self.path} is damaged ({cause}). Restore it from a copy, or delete it to start afresh. "
+            "The file was left as it was."
+        )
+
+    def _read_identity(self) -> None:
+        if not self._db.execute("SELECT 1 FROM sqlite_master").fetchone() and self.path.stat().st_size == 0:
+            return  # new, or killed before its first commit
+        if self._db.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION_ID):
+            raise self._unreadable("it belongs to another program")
+        self._format = self._db.execute("PRAGMA user_version").fetchone()[0]
+        if self._format not in (1, FORMAT):
+            raise ValueError(
+                f"{self.path} has checkpoint format {self._format}, and this atsf reads up to {FORMAT}. Upgrade atsf."
+            )
+        self._identity = dict(self._db.execute("SELECT name, value FROM search"))
+        if not str(self._identity.get("seed")).isdigit():
+            raise self._unreadable("its seed is missing")
+
+    def _write_identity(self, identity: dict[str, str], statements: tuple[str, ...]) -> None:
+        with self._db:
+            for statement in ("BEGIN IMMEDIATE", *statements, f"PRAGMA user_version = {FORMAT}"):
+                self._db.execute(statement)
+            self._db.executemany("INSERT OR REPLACE INTO search VALUES (?, ?)", identity.items())
+        self._identity, self._format = identity, FORMAT
+
+    def _verify(self) -> None:
+        """Read the whole file now, so that damage is found before any fit, and learn which jobs it holds."""
+        if (found := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise self._unreadable(" ".join(found.split()))
+        altered = f"SELECT 1 FROM outcomes WHERE crc IS NOT crc({_COLUMNS})"
+        if self._format == FORMAT and self._db.execute(altered).fetchone():
+            raise self._unreadable("a stored result does not match its checksum")
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")  # fails if another program is writing
+        self._stored = {job for (job,) in self._db.execute("SELECT job FROM outcomes")}
+
+    def _require_same(self, others: list[str]) -> None:
+        if others:
+            what = "seed (random_state)" if "seed" in others else ", ".join(others)  # a seed changes other parts too
+            raise ValueError(
+                f"The checkpoint {self.path} belongs to a search with different {what}. Restore that to resume, or "
+                "choose another path. The file was left as it was."
+            )
+
+    def _open_format_1(self, identity: dict[str, str], parts: dict[str, Any]) -> None:
+        walkers = {name: Format1Fingerprinter() for name in parts if name in self._identity}
+        digests = {"seed": identity["seed"]} | {name: walker.digest(parts[name]) for name, walker in walkers.items()}
+        self._require_same([name for name in digests if digests[name] != self._identity[name]])
+        if blind := [name for name, walker in walkers.items() if walker.blind]:
+            self._to_confirm = identity, blind
+        if not (blind and self._stored):
+            self._upgrade(identity)
+
+    def _confirm(self, job: Job, outcome: Outcome) -> None:
+        """Format 1 cannot tell if what a callable reads has changed. So one stored fit is repeated, and compared."""
+        assert self._to_confirm is not None
+        stored = self.load(job)
+        if stored is None or stored.error or outcome.error or not outcome.scores:
+            return
+        (identity, blind), ours, theirs = self._to_confirm, *(o.scores | o.objectives for o in (outcome, stored))
+        names = ours.keys() - {"predict_time"}
+        same = all(np.isclose(ours[name], theirs.get(name, np.inf), equal_nan=True) for name in names)
+        self._require_same([] if same else blind)
+        with self._explaining_errors():
+            self._upgrade(identity)
+
+    def _upgrade(self, identity: dict[str, str]) -> None:
+        with self._db:
+            forget_lost_fits(self._db)
+        checksums = "ALTER TABLE outcomes ADD COLUMN crc INTEGER", f"UPDATE outcomes SET crc = crc({_COLUMNS})"
+        self._write_identity(identity, checksums)
+        self._verify()
+        self._to_confirm = None
+
+    def __contains__(self, job: Job) -> bool:
+        return job.key in self._stored
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether a stored fit must be repeated and saved before any other is loaded."""
+        return self._to_confirm is not None
+
+    def load(self, job: Job) -> Outcome | None:
+        """The stored outcome of a job."""
+        if job not in self:
+            return None
+        try:
+            _, fields, *blobs = self._db.execute(
+                f"SELECT {_COLUMNS} FROM outcomes WHERE job = ?", (job.key,)
+            ).fetchone()
+        except sqlite3.OperationalError:  # another program has locked the file since, so fit again
+            return None
+        arrays = (blob and np.load(io.BytesIO(blob), allow_pickle=False) for blob in blobs)
+        named = json.loads(fields)
+        return Outcome(response_method=named.pop("response"), **named, **dict(zip(_ARRAYS, arrays, strict=True)))
+
+    def save(self, job: Job, outcome: Outcome) -> None:
+        """Store an outcome, unless the machine spoilt it. If the disk refuses, the next save tries again."""
+        if self._to_confirm:
+            self._confirm(job, outcome)
+        if outcome.transient:
+            return
+        named = {name: value for name, value in vars(outcome).items() if name not in (*_ARRAYS, "transient")}
+        named["response"] = named.pop("response_method")
+        fields = json.dumps(named)
+        row, was_failing = (job.key, fields, *(_blob(getattr(outcome, name)) for name in _ARRAYS)), bool(self._unsaved)
+        self._unsaved = [*self._unsaved[-_MOST_UNSAVED:], (*row, _crc(*row))]
+        if (error := self._flush()) and not was_failing:
+            remedy = "close the program that has locked it" if _is_locked(error) else "free some space"
+            warnings.warn(f"Cannot save to {self.path} ({error}). The search goes on; {remedy}.", stacklevel=2)
+
+    def _flush(self) -> sqlite3.Error | None:
+        if self._unsaved and self._format == FORMAT:
+            try:
+                with self._db:
+                    self._db.executemany("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?)", self._unsaved)
+            except sqlite3.OperationalError as error:
+                self._db.execute("PRAGMA busy_timeout = 0")  # one wait is enough
+                return error
+            self._unsaved = []
+        return None
+
+
+def _is_locked(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+
+
+def _crc(*cells: str | bytes | None) -> int:
+    return zlib.crc32(b"".join(cell if isinstance(cell, bytes) else str(cell).encode() for cell in cells))
+
+
+def _blob(array: np.ndarray | None) -> bytes | None:
+    if array is None:
+        return None
+    file = io.BytesIO()
+    np.save(file, array, allow_pickle=False)
+    return file.getvalue()

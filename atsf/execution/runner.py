@@ -1,0 +1,73 @@
+"""Gets each job's outcome once: from work done ahead, from the checkpoint, or from the workers."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from atsf.execution.checkpoint import Checkpoint
+from atsf.execution.evaluator import Evaluator
+from atsf.execution.workers import Gate, Results, Workers
+from atsf.problem.callbacks import subtask
+from atsf.problem.jobs import Job, Outcome
+
+
+class Runner:
+    """Runs jobs, saves their outcomes, and counts their warnings."""
+
+    def __init__(self, evaluator: Evaluator, workers: Workers, checkpoint: Checkpoint | None, context: Any) -> None:
+        self.evaluator, self.workers, self.checkpoint = evaluator, workers, checkpoint
+        self.context = context  # the callbacks' context for the search, or None
+        self.n_fits = 0
+        self.on_fit: Callable[[], None] = lambda: None
+        self.warnings: Counter[tuple[str, str]] = Counter()
+        self._task_ids = itertools.count()
+        self._ahead: dict[str, Outcome] = {}
+
+    def run(self, jobs: list[Job], gate: Gate, spare: Iterable[Job] = ()) -> Results:
+        """Yield outcomes. Workers that would stand idle take ``spare`` jobs, which may be asked for later."""
+        todo, jobs = [], list(jobs)
+        while self.checkpoint and self.checkpoint.in_doubt and jobs:  # one at a time, until a repeated fit settles it
+            yield from self._fit([jobs.pop(0)], [], gate)
+        for job in jobs:
+            if (known := self._known(job)) is None:
+                todo.append(job)
+            else:
+                yield job, self._counted(job, known)
+        idle = -len(todo) % self.workers.size if todo else 0
+        extra = list(
+            itertools.islice((job for job in spare if job.key not in self._ahead and not self._is_stored(job)), idle)
+        )
+        yield from self._fit(todo, extra, gate)
+
+    def _fit(self, todo: list[Job], extra: list[Job], gate: Gate) -> Results:
+        early, started = {job.key for job in extra}, list(map(self._announced, todo + extra))
+        for job, outcome in self.workers.run(self.evaluator.batches(started), gate):
+            if self.checkpoint:
+                self.checkpoint.save(job, outcome)
+            if early and job.key in early:
+                self._ahead[job.key] = outcome
+            else:
+                yield job, self._counted(job, outcome)
+
+    def _announced(self, job: Job) -> Job:
+        if self.context is None or not job.is_users:
+            return job
+        return job._replace(context=subtask(self.context, "candidate-split-evaluation", task_id=next(self._task_ids)))
+
+    def _known(self, job: Job) -> Outcome | None:
+        if self._ahead and job.key in self._ahead:
+            return self._ahead.pop(job.key)
+        return self.checkpoint.load(job) if self.checkpoint else None
+
+    def _is_stored(self, job: Job) -> bool:
+        return self.checkpoint is not None and job in self.checkpoint
+
+    def _counted(self, job: Job, outcome: Outcome) -> Outcome:
+        self.n_fits += 1
+        self.on_fit()
+        if outcome.warnings and job.is_users:
+            self.warnings.update(map(tuple, outcome.warnings))  # type: ignore[arg-type]
+        return outcome

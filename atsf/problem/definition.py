@@ -1,0 +1,50 @@
+"""One search's problem, checked and complete."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from atsf.core.goal import Goal
+from atsf.core.space import Setting, Space
+from atsf.core.values import is_plain
+from atsf.problem.builder import Builder, last_step
+from atsf.problem.dataset import Dataset
+from atsf.problem.objectives import Objectives
+from atsf.problem.scoring import Scoring
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What to search, on what data, and by what to judge it. No later stage changes any of it."""
+
+    builder: Builder
+    space: Space
+    variants: list[Any]  # the estimator with each part that the space can swap in
+    dataset: Dataset
+    scoring: Scoring
+    objectives: Objectives
+    goal: Goal
+
+    def learner(self, setting: Setting) -> Any:
+        """An estimator of the type that a candidate ends in, looking through a TransformedTargetRegressor."""
+        estimator = self.builder.estimator
+        if isinstance(estimator, Pipeline):
+            estimator = setting.params.get(*estimator.steps[-1])
+        return getattr(step := last_step(estimator), "regressor", step)
+
+    def family(self, setting: Setting) -> str:
+        """A candidate's model family: the name of its learner's class."""
+        return type(self.learner(setting)).__name__
+
+    def is_untuned(self, setting: Setting) -> bool:
+        """Whether a setting leaves the estimator as it was given."""
+        given = self._given_params
+        return all(is_plain(v) and name in given and repr(v) == repr(given[name]) for name, v in setting.params.items())
+
+    @cached_property
+    def _given_params(self) -> dict[str, Any]:
+        return dict(self.builder.estimator.get_params())

@@ -1,0 +1,70 @@
+"""What goes to a worker, and what comes back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from atsf.core.space import Setting
+
+
+class Portion(NamedTuple):
+    """What one fit gets: a split, a share of its training rows, and a share of an ensemble's trees."""
+
+    split: int
+    share: float = 1.0
+    effort: float = 1.0
+
+    @property
+    def fidelity(self) -> tuple[float, float]:
+        """Sorts portions from the cheapest imitation up to the real thing."""
+        return self.share, self.effort
+
+
+Portions = tuple[Portion, ...]
+SACRIFICIAL = Portion(-1)  # the sacrificial fit, on shuffled labels
+UNTUNED = Setting({}, (("", "untuned"),))  # the estimator as it was given
+
+
+class Job(NamedTuple):
+    """One fit."""
+
+    setting: Setting
+    portion: Portion
+    context: Any = None  # for the callbacks of ``set_callbacks``, if there are any
+
+    @property
+    def is_users(self) -> bool:
+        """Whether the user asked for this fit. The sacrificial fits and the untuned baseline are atsf's own."""
+        return self.portion != SACRIFICIAL and self.setting.key != UNTUNED.key
+
+    @property
+    def key(self) -> str:
+        """The job's name in a checkpoint."""
+        return repr((self.setting.key, tuple(self.portion)))
+
+
+@dataclass
+class Outcome:
+    """The result of one fit, on its split's test rows."""
+
+    scores: dict[str, float] = field(default_factory=dict)
+    train_scores: dict[str, float] = field(default_factory=dict)
+    objectives: dict[str, float] = field(default_factory=dict)
+    predicted: np.ndarray | None = None  # class numbers, or real values
+    response: np.ndarray | None = None  # the positive class's probability or margin; for a blend of many, each class's
+    response_method: str | None = None
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    plain_time: float = 0.0  # about what the estimator's own fit would take on these rows, with all its trees
+    plain_score_time: float = 0.0  # and what scoring would take, with no work shared
+    error: str | None = None
+    transient: bool = False  # whether the machine caused an error, so that another try might succeed
+    warnings: list[tuple[str, str]] = field(default_factory=list)  # the category's dotted name, and the text
+
+    @property
+    def seconds(self) -> float:
+        """The time that the job took."""
+        return self.fit_time + self.score_time

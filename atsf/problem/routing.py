@@ -1,0 +1,79 @@
+"""Where the keyword arguments of ``fit`` go: to the estimator, the splitter and each scorer."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from sklearn import get_config
+from sklearn.metrics import check_scoring
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from atsf.problem.scoring import Metric, Scoring, scorer_specs
+
+
+class Routed(NamedTuple):
+    """Keyword arguments for each receiver."""
+
+    fit: dict[str, Any]
+    split: dict[str, Any]
+    score: dict[str, dict[str, Any]]  # by the scorer's name
+    hooks: tuple[dict[str, Any], ...]  # for callbacks, when a task begins and when it ends
+
+
+def routing_enabled() -> bool:
+    """Whether scikit-learn's metadata routing is on."""
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def router(search: Any) -> MetadataRouter:
+    """The search's metadata router."""
+    routes = MetadataRouter(owner=search)
+    routes.add(estimator=search.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
+    routes.add(splitter=search.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+    for name, spec in (scorer_specs(search.scoring) or {"score": search.scoring}).items():
+        scorer = check_scoring(search.estimator, "recall" if spec in ("sensitivity", "specificity") else spec)
+        mapping = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        routes.add(**{f"scorer_{name}": scorer}, method_mapping=mapping)
+    # From scikit-learn 1.10, callbacks ask for metadata too. This method is how an estimator passes that on.
+    return search._add_callback_routing(routes) if hasattr(search, "_add_callback_routing") else routes
+
+
+def with_own_score(scoring: Scoring, search: Any, routed: Routed) -> Scoring:
+    """Fall back on the estimator's ``score`` if more than weights is routed to it, as only it knows what that means."""
+    if search.scoring is None and routed.score["score"].keys() - {"sample_weight"}:
+        return replace(scoring, scorers={"score": Metric("score", check_scoring(search.estimator))})
+    return scoring
+
+
+def score_params(search: Any, name: str, params: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of ``search.score`` that go to one scorer."""
+    if not params:
+        return {}
+    if not routing_enabled():
+        raise ValueError(f"score() takes {list(params)} only with sklearn.set_config(enable_metadata_routing=True).")
+    return dict(process_routing(search, "score", **params)[f"scorer_{name}"].score)
+
+
+def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
+    """Share out the arguments of ``search.fit`` as GridSearchCV does."""
+    weights = {} if params.get("sample_weight") is None else {"sample_weight": params["sample_weight"]}
+    hooks = weights, weights
+    if routing_enabled() and params:
+        routed = process_routing(search, "fit", **params)
+        scores = {name: dict(routed[f"scorer_{name}"].score) for name in scoring.scorers}
+        if "callback" in routed:
+            hooks = dict(routed.callback.on_fit_task_begin), dict(routed.callback.on_fit_task_end)
+        return Routed(dict(routed.estimator.fit), dict(routed.splitter.split), scores, hooks)
+    fit = {name: value for name, value in params.items() if name != "groups"}
+    scores = {name: {} for name in scoring.scorers}
+    if weights:
+        for name, metric in scoring.scorers.items():
+            if metric.takes_weights:
+                scores[name] = weights
+            else:
+                warnings.warn(
+                    f"The scorer {metric.scorer!r} takes no sample_weight: it scores unweighted.", stacklevel=4
+                )
+    return Routed(fit, {"groups": params["groups"]} if "groups" in params else {}, scores, hooks)

@@ -1,0 +1,1 @@
+"""The race, which gives the most fits to the candidates that could still win."""

@@ -1,0 +1,134 @@
+"""A candidate, its status, and the one order in which candidates rank."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from atsf.core.space import Setting
+from atsf.problem.jobs import SACRIFICIAL, Outcome, Portion, Portions
+
+WORST_SACRIFICIAL_ERROR = 0.5  # what an unknown sacrificial error counts as
+
+
+class Status(StrEnum):
+    """Where a candidate stands in the race."""
+
+    UNFINISHED = "unfinished"
+    FINISHED = "finished"  # it was scored on every split
+    DROPPED = "dropped"  # it was beaten, or ran out of time
+    FAILED = "failed"  # it has no score, and never will
+
+
+class Candidate:
+    """One setting, and what is known of it. Only its own methods change its status."""
+
+    def __init__(self, setting: Setting, point: np.ndarray | None = None) -> None:
+        self.setting, self.point = setting, point
+        self.outcomes: dict[Portion, Outcome] = {}
+        self.deepest: Portions = ()  # the portions of the highest fidelity that it has run
+        self.elapsed = 0.0  # seconds into the search at its last fit
+        self.metrics: dict[str, float] = {}  # from its deepest portions
+        self.forgotten = False  # whether its predictions were let go to save memory
+        self.shortfall = 1e30  # how far it trailed the leader when it was dropped; 0 once it has finished
+        self._status = Status.UNFINISHED
+        self._failure: tuple[Portion, str] | None = None
+
+    @property
+    def status(self) -> Status:
+        """Where it stands."""
+        return self._status
+
+    @property
+    def failure(self) -> str | None:
+        """Why it failed."""
+        return self._failure[1] if self._failure else None
+
+    def add(self, portion: Portion, outcome: Outcome) -> None:
+        """Enter the outcome of a fit. An error fails the candidate, unless the fit was the sacrificial one."""
+        self.outcomes[portion] = outcome
+        if portion == SACRIFICIAL:
+            return
+        if outcome.error:
+            self.fail(portion, outcome.error)
+        if not self.deepest or portion.fidelity > self.deepest[0].fidelity:
+            self.deepest = (portion,)
+        elif portion.fidelity == self.deepest[0].fidelity:
+            self.deepest = tuple(sorted({*self.deepest, portion}))
+
+    def fail(self, portion: Portion, cause: str) -> None:
+        """Rule it out for good. The earliest portion's cause is kept, whatever order workers answer in."""
+        self._status, self.shortfall = Status.FAILED, math.inf
+        self._failure = min(self._failure or (portion, cause), (portion, cause))
+
+    def finish(self) -> None:
+        """Note that it was scored on every split."""
+        self._move(Status.FINISHED, 0.0)
+
+    def drop(self, shortfall: float | None = None) -> None:
+        """Stop it: because it trails the leader by ``shortfall``, or with None because time is short."""
+        self._move(Status.DROPPED, self.shortfall if shortfall is None else shortfall)
+
+    def resume(self) -> None:
+        """Put it back in the race."""
+        self._move(Status.UNFINISHED, self.shortfall)
+
+    def _move(self, status: Status, shortfall: float) -> None:
+        if self._status != Status.FAILED:
+            self._status, self.shortfall = status, shortfall
+
+    @property
+    def score(self) -> float:
+        """The main score, or minus infinity if there is none."""
+        score = self.metrics.get("score", math.nan)
+        return -math.inf if math.isnan(score) else score
+
+    @property
+    def progress(self) -> tuple[Any, ...]:
+        """Sorts candidates by how far they got. Scores are comparable only where this is equal."""
+        if self._status == Status.FAILED:
+            return ()
+        depth = (*self.deepest[0].fidelity, len(self.deepest)) if self.deepest else ()
+        return self._status == Status.FINISHED, bool(depth), self._status != Status.DROPPED, depth
+
+    @property
+    def sacrificial(self) -> dict[str, float]:
+        """The figures from its fit to shuffled labels; empty if they are unknown."""
+        return self.outcomes[SACRIFICIAL].objectives if SACRIFICIAL in self.outcomes else {}
+
+    @property
+    def sacrificial_error(self) -> float:
+        """The distance of its error on shuffled labels from chance."""
+        return self.sacrificial.get("sacrificial_error", WORST_SACRIFICIAL_ERROR)
+
+    @property
+    def memorization(self) -> float:
+        """The share of shuffled labels that it learns; all of them if that is unknown."""
+        return self.sacrificial.get("memorization", 1.0)
+
+    def has(self, portions: Portions) -> bool:
+        """Whether it ran all of these."""
+        return all(portion in self.outcomes for portion in portions)
+
+    def predictions(self, portions: Portions) -> Any:
+        """Its predictions on the test rows of some portions, end to end; None if any is missing."""
+        return _joined([self.outcomes[portion].predicted for portion in portions])
+
+    def response(self, portions: Portions) -> Any:
+        """Its probabilities or margins on those rows; None if any is missing."""
+        return _joined([self.outcomes[portion].response for portion in portions])
+
+
+def _joined(parts: list[Any]) -> Any:
+    if any(part is None for part in parts):
+        return None
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Who leads: those that got furthest, and among them the highest score."""
+    return sorted(candidates, key=lambda c: (c.progress, c.score), reverse=True)

@@ -1,0 +1,118 @@
+"""The search's loop: ask the optimiser, race the generation, tell the optimiser."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from atsf.core.space import Key, Setting
+from atsf.optimizers.base import Observations, Optimizer
+from atsf.problem.jobs import UNTUNED
+from atsf.racing.axes import race_axes
+from atsf.racing.candidate import Candidate, Status, best_first
+from atsf.racing.penalty import beta_for
+from atsf.racing.race import Race
+from atsf.racing.table import PREDICTION_BUDGET, losses
+
+_LARGEST_HEAT = 64  # the judge compares all pairs, so a larger generation races in parts, each against the archive
+
+
+class Exploration:
+    """Fills a race's table: with the whole of a grid, or else with an optimiser's candidates."""
+
+    def __init__(self, race: Race, grid: list[Setting] | None, optimizer: Optimizer, n_iter: int) -> None:
+        self.race, self.table, self.grid, self.optimizer, self.n_iter = race, race.table, grid, optimizer, n_iter
+        self.untuned_score: float | None = None  # of the estimator as it was given; NaN if it failed or time ran out
+
+    def run(self) -> None:
+        """Race heat after heat, until the candidates or the time run out."""
+        generations = [[Candidate(setting) for setting in self.grid]] if self.grid else self._generations()
+        size = self._heat_size()
+        for heat in (batch[start : start + size] for batch in generations for start in range(0, len(batch), size)):
+            more = self._run_heat(heat)
+            if self.race.budget.limit:  # at the end there would be no time
+                self._score_untuned()
+            if not more:
+                break
+        self._score_untuned()
+
+    def _heat_size(self) -> int:
+        """The most candidates whose predictions fit in memory together."""
+        if self.race.rungs[0].subsampled:  # then few of them get far
+            return _LARGEST_HEAT
+        dataset, blending = self.table.dataset, self.race.options.keep > 1
+        row_bytes = 8 * dataset.target.n_classes if blending and dataset.target.n_classes > 2 else 9
+        size = PREDICTION_BUDGET // (row_bytes * sum(len(test) for _, test in dataset.splits))
+        return int(np.clip(size, 2, _LARGEST_HEAT))
+
+    def _run_heat(self, heat: list[Candidate]) -> bool:
+        """Race some candidates, and return whether there is time for more."""
+        race, table = self.race, self.table
+        before = len(table.candidates)
+        table.candidates += heat
+        try:
+            race.run(heat)
+        finally:  # after Ctrl-C too
+            table.candidates[before:] = [c for c in heat if c.outcomes]
+            table.measure(table.candidates[before:])
+        ranked = best_first(table.candidates)
+        table.trim(list(dict.fromkeys([*ranked[:1], *race.archive, *ranked])))
+        for candidate in heat if race.incumbent else ():
+            if candidate.status == Status.UNFINISHED:  # it ran out of time, and so has lost to one that finished
+                candidate.drop()
+        return not race.out_of_time and len(table.candidates) > before and race.budget.free(race.incumbent) > 0
+
+    def _score_untuned(self) -> None:
+        """Score the estimator as it was given, unless that has been done."""
+        if self.untuned_score is not None:
+            return
+        race = self.race
+        untuned = next((c for c in self.table.candidates if c.setting.key == race.options.protected), None)
+        if untuned is None or not untuned.deepest:
+            untuned = Candidate(UNTUNED)
+            if race.incumbent:
+                race.complete(untuned)
+            self.table.measure([untuned])
+        self.untuned_score = untuned.metrics.get("score", math.nan) if untuned.has(race.all_splits) else math.nan
+
+    def _generations(self) -> Iterator[list[Candidate]]:
+        table, space, seed = self.table, self.race.problem.space, self.table.dataset.seed
+        run, rng = self.optimizer.start(space, np.random.default_rng([seed, 5])), np.random.default_rng([seed, 6])
+        seen: set[Key] = set()
+        while True:
+            points = run.ask()[: self.n_iter - len(table.candidates)]
+            generation = [Candidate(setting, point) for point, setting in space.unseen(points, seen, rng)]
+            yield generation
+            if not generation or len(table.candidates) >= self.n_iter:
+                return
+            if self.race.incumbent:  # until then there is nothing to learn from
+                run.tell(_observations(self.race, [c for c in generation if c.outcomes]))
+
+
+def _observations(race: Race, generation: list[Candidate]) -> Observations:
+    table, archive, n = race.table, race.archive, len(generation)
+    both = generation + archive
+    beneficial = losses(both, table.beneficial_names) if race.rule.penalises else _goal_losses(race, both)
+    sacrificial = losses(both, table.objectives.sacrificial_names)
+    return Observations(
+        points=np.array([c.point for c in generation]),
+        beneficial=beneficial[:n],
+        sacrificial=sacrificial[:n],
+        completeness=np.array([sum(p.share * p.effort for p in c.deepest) / len(race.all_splits) for c in generation]),
+        shortfall=np.array([max(c.shortfall, race.rule.excess(c.memorization)) for c in generation]),
+        beta=beta_for(table, archive[0], race.options.beta),
+        archive_points=np.array([c.point for c in archive]),
+        archive_losses=np.hstack([beneficial[n:], sacrificial[n:]]),
+    )
+
+
+def _goal_losses(race: Race, candidates: list[Candidate]) -> np.ndarray:
+    """Losses on the race's own axes. Under a goal, the metrics at an estimator's own threshold do not count."""
+    finished = [i for i, c in enumerate(candidates) if c.status == Status.FINISHED and not c.forgotten]
+    axes = race_axes(race.table, race.rule.goal, race.archive, race.all_splits[0])
+    paired = [race.table.paired([candidates[i] for i in finished], race.all_splits, axis) for axis in axes]
+    found = np.full((len(candidates), len(axes)), 1e30)
+    found[finished] = -np.transpose([scores.means for scores in paired])
+    return found

@@ -1,0 +1,209 @@
+"""The table of out-of-fold predictions. Everything after the fitters is a function of it."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from atsf.core.metrics import RATES, Counts, Truth, View, sums_by
+from atsf.core.paired import PairedScores
+from atsf.problem.definition import Problem
+from atsf.problem.jobs import SACRIFICIAL, Outcome, Portion, Portions
+from atsf.problem.objectives import as_loss
+from atsf.racing.candidate import WORST_SACRIFICIAL_ERROR, Candidate, Status
+
+PREDICTION_BUDGET = 128 * 2**20  # bytes of predictions that outlive their generation
+_VALUES_AT_ONCE = 2**19  # bounds the memory of a view of many candidates
+_FEWEST_TEST_ROWS = 10  # on fewer, a split's AUC or F1 says too little to be compared, so splits are pooled
+
+
+class Axis(NamedTuple):
+    """An objective as the race sees it. With no view, it is known only as a score for each split."""
+
+    name: str
+    view: View | None = None
+    reads_response: bool = False
+    pooled: bool = False  # whether the view needs all splits' rows together
+
+
+class Table:
+    """All candidates of a search, with the rows that they were scored on."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.dataset, self.objectives = problem.dataset, problem.objectives
+        self.scoring = problem.scoring  # replaced by one with more names if a scorer turns out to return a dict
+        self.candidates: list[Candidate] = []
+        self.units = self.dataset.units()
+        self.n_units = int(self.units.max()) + 1
+        routed = self.dataset.routed.score
+        self.weights = self.dataset.weights_in(
+            routed.get(self.scoring.names[self.scoring.main]) or next(iter(routed.values()))
+        )
+        self.has_predictions = self.dataset.target.values is not None  # from every fit that did not fail
+        self.splits_stand_alone = all(self._is_enough(test) for _, test in self.dataset.splits)
+        self._truths: dict[Portions, tuple[Truth, np.ndarray]] = {}
+        self._sums: dict[tuple[str, Portions], dict[Candidate, np.ndarray]] = defaultdict(dict)  # by axis and rows
+        self._failed_metrics: set[str] = set()
+        self._scored: set[tuple[Portion, str]] = set()  # where some candidate has a metric's score
+        self._gaps: dict[tuple[Portion, str], list[Candidate]] = {}  # who has NaN where nobody has a score yet
+
+    def _is_enough(self, test: np.ndarray) -> bool:
+        """Whether any metric is well defined on these rows alone."""
+        values, counted = self.dataset.target.values, self.weights[test] > 0
+        return bool(values is not None and counted.sum() >= _FEWEST_TEST_ROWS and np.ptp(values[test][counted]) > 0)
+
+    @property
+    def n_classes(self) -> int:
+        """The number of classes that predictions can be counted by, or 0."""
+        return self.dataset.target.n_classes if self.has_predictions else 0
+
+    def record(self, candidate: Candidate, portion: Portion, outcome: Outcome) -> None:
+        """Enter the outcome of a fit. A main score of NaN fails its candidate, once another has a score there."""
+        candidate.add(portion, outcome)
+        if portion == SACRIFICIAL or outcome.error:
+            return
+        self.scoring = self.scoring.with_names_of(outcome.scores)
+        self.has_predictions &= outcome.predicted is not None
+        for key, name in self.scoring.names.items():
+            if name not in outcome.scores:
+                self._failed_metrics.add(key)
+            if math.isnan(outcome.scores.get(name, math.nan)):
+                self._gaps.setdefault((portion, key), []).append(candidate)
+            else:
+                self._scored.add((portion, key))
+            for other in self._gaps.pop((portion, key), []) if (portion, key) in self._scored else ():
+                other.metrics[key] = math.nan
+                if key == self.scoring.main:
+                    other.fail(
+                        portion, f"NaN: it has no score on split {portion.split}, where other candidates have one."
+                    )
+
+    def in_doubt(self, portions: Portions) -> bool:
+        """Whether all who ran one of these portions got NaN, for no reason that its rows show."""
+        gaps = (portion for portion in portions if (portion, self.scoring.main) in self._gaps)
+        values = self.dataset.target.values
+        return any(values is None or np.ptp(values[self.dataset.rows(portion).test]) > 0 for portion in gaps)
+
+    def axis(self, name: str) -> Axis:
+        """The axis of a metric or an objective."""
+        metric = self.scoring.metrics.get(name) or self.objectives.scorers.get(name)
+        viewed = self.has_predictions and name not in self._failed_metrics
+        return Axis(name, metric.view, metric.reads_response) if metric and viewed else Axis(name)
+
+    def truth(self, portions: Portions) -> tuple[Truth, np.ndarray]:
+        """The test rows of some portions, end to end, and the unit of each."""
+        if portions not in self._truths:
+            rows = np.concatenate([self.dataset.rows(portion).test for portion in portions])
+            target: Any = self.dataset.target
+            self._truths[portions] = Truth(target.values[rows], self.weights[rows], target.n_classes), self.units[rows]
+        return self._truths[portions]
+
+    def split_scores(self, candidates: Sequence[Candidate], portions: Portions, name: str) -> np.ndarray:
+        """Candidates by portions, for a metric or an objective that each fit scored."""
+        outcomes = [[c.outcomes[portion] for portion in portions] for c in candidates]
+        if name in self.scoring.names:
+            return np.array([[o.scores.get(self.scoring.names[name], math.nan) for o in row] for row in outcomes])
+        return np.array([[o.objectives.get(name, math.nan) for o in row] for row in outcomes])
+
+    def paired(self, candidates: Sequence[Candidate], portions: Portions, axis: Axis) -> PairedScores:
+        """Candidates' scores, unit by unit, on the test rows of portions that all of them ran."""
+        if axis.view is None:
+            scores = self.split_scores(candidates, portions, axis.name) * (-1 if axis.name == "predict_time" else 1)
+            known = np.isfinite(scores)
+            worst = np.where(known, scores, np.inf).min(axis=0)  # an undefined score is as bad as any on its split
+            return PairedScores(np.where(known, scores, np.where(known.any(axis=0), worst, 0)), np.ones(len(portions)))
+        parts = [(portion,) for portion in portions] if self.splits_stand_alone and not axis.pooled else [portions]
+        sums, weights = np.zeros((len(candidates), self.n_units)), np.zeros(self.n_units)
+        for part in parts:
+            truth, units = self.truth(part)
+            if truth.weights.any():
+                shares = truth.weights / truth.weights.sum()  # splits count equally, as in the mean of split scores
+                held = self._sums[axis.name, part]
+                self._fill([c for c in candidates if c not in held], part, axis, shares)
+                sums += [held[c] for c in candidates]
+                weights += np.bincount(units, shares, self.n_units)
+        return PairedScores(sums, weights) if weights.any() else PairedScores(sums[:, :1], np.ones(1))
+
+    def can_pair(self, candidate: Candidate, portion: Portion, axis: Axis) -> bool:
+        """Whether :meth:`paired` can give a candidate's scores on a portion."""
+        remembered = not candidate.forgotten or axis.view is None or candidate in self._sums[axis.name, (portion,)]
+        return portion in candidate.outcomes and remembered
+
+    def _fill(self, candidates: list[Candidate], part: Portions, axis: Axis, shares: np.ndarray) -> None:
+        truth, units = self.truth(part)
+        step = max(_VALUES_AT_ONCE // max(len(units), truth.n_classes**3), 1)
+        for chunk in (candidates[start : start + step] for start in range(0, len(candidates), step)):
+            responses = [c.response(part) if axis.reads_response else None for c in chunk]
+            matrix = np.array([c.predictions(part) if r is None else r for c, r in zip(chunk, responses, strict=True)])
+            assert axis.view is not None
+            sums = sums_by(units, axis.view(truth, matrix) * shares, self.n_units)
+            self._sums[axis.name, part].update(zip(chunk, sums, strict=True))
+
+    def measure(self, candidates: Sequence[Candidate]) -> None:
+        """Work out candidates' metrics, each from its deepest portions."""
+        groups: dict[Portions, list[Candidate]] = {}
+        for candidate in candidates:
+            if candidate.status != Status.FAILED:
+                groups.setdefault(candidate.deepest, []).append(candidate)
+        for portions, group in groups.items():
+            columns = self._columns(group, portions) if portions else {}
+            for i, candidate in enumerate(group):
+                candidate.metrics = {name: column[i] for name, column in columns.items()} | candidate.sacrificial
+
+    def _columns(self, group: list[Candidate], portions: Portions) -> dict[str, list[float]]:
+        columns = {}
+        if self.n_classes:
+            truth = self.truth(portions)[0]
+            counts = Counts(*np.array([truth.counts(c.predictions(portions)) for c in group]).swapaxes(0, 1))
+            columns = {name: RATES[name](counts) for name in ("accuracy", "sensitivity", "specificity", "precision")}
+        timed = ["predict_time"] if "predict_time" in self.objectives.beneficial else []
+        for name in (*self.objectives.scorers, *timed, *self.scoring.metrics):
+            columns[name] = self._mean_score(group, portions, name)
+        main = self.scoring.main
+        columns.setdefault("score", columns[main])
+        if self.n_classes:
+            columns["error"] = 1 - columns[main if self.scoring.metrics[main].label == "accuracy" else "accuracy"]
+        return {name: column.tolist() for name, column in columns.items()}
+
+    def _mean_score(self, group: list[Candidate], portions: Portions, name: str) -> np.ndarray:
+        """The mean over splits. Where no candidate could score a split, the score of all rows together stands in."""
+        scores = self.split_scores(group, portions, name)
+        means, axis, known = scores.mean(axis=1), self.axis(name), ~np.isnan(scores)
+        if known.all():
+            return np.asarray(means)
+        if axis.view:
+            stand_ins = self.paired(group, portions, axis._replace(pooled=True)).means
+        else:  # only its split scores are known, so average those that there are
+            stand_ins = np.where(known, scores, 0).sum(axis=1) / np.where(known.any(axis=1), known.sum(axis=1), np.nan)
+        at_fault = (~known & [(portion, name) in self._scored for portion in portions]).any(axis=1)
+        return np.asarray(np.where(np.isnan(means) & ~at_fault, stand_ins, means))
+
+    @property
+    def beneficial_names(self) -> list[str]:
+        """The metrics of ``scoring`` and the beneficial objectives, none of them twice."""
+        beneficial = self.objectives.beneficial
+        covered = {*beneficial, *(["accuracy"] if "error" in beneficial else [])}
+        own = (name for name, metric in self.scoring.metrics.items() if not {name, metric.label} & covered)
+        return [*own, *beneficial]
+
+    def trim(self, by_priority: Sequence[Candidate]) -> None:
+        """Keep predictions within the memory budget, for the candidates that come first."""
+        used = 0
+        for i, candidate in enumerate(by_priority):
+            arrays = (array for o in candidate.outcomes.values() for array in (o.predicted, o.response))
+            used += sum(array.nbytes for array in arrays if array is not None)
+            if i and used > PREDICTION_BUDGET:
+                candidate.forgotten = True
+                for outcome in candidate.outcomes.values():
+                    outcome.predicted = outcome.response = None
+
+
+def losses(candidates: Sequence[Candidate], names: list[str]) -> np.ndarray:
+    """Candidates by objectives, lower being better. What is unknown counts as the worst that it could be."""
+    worst = [WORST_SACRIFICIAL_ERROR if name.startswith("sacrificial_") else 1e30 for name in names]
+    values = np.array([[as_loss(name, c.metrics.get(name, math.nan)) for name in names] for c in candidates])
+    return np.where(np.isnan(values), worst, values).reshape(len(candidates), len(names))

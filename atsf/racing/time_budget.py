@@ -1,0 +1,110 @@
+"""``max_time``: predicts what fits will cost, and lets through only those that leave time for the refit."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from atsf.fitters.registry import fitter_for
+from atsf.problem.definition import Problem
+from atsf.problem.jobs import SACRIFICIAL, Job, Portion
+from atsf.racing.candidate import Candidate
+
+_FIRST_RUNG_SHARE = 0.4  # of the free time; trying every candidate once is about this much of an unhurried search
+_OVERDRAFT = 1.3  # a later rung may take this many times an equal share, as each has fewer candidates than the last
+_BLEND_SHARE = 0.25  # of max_time, kept for refitting an ensemble
+_MARGIN = 1.25  # on the predicted time of a refit
+_LEAST_POWER = 0.6  # of the rows, with which time is taken to grow; the fixed cost of a small fit hides the true one
+
+
+class Turn(NamedTuple):
+    """Where the race stands when it asks for fits."""
+
+    rungs_left: int  # counting this one
+    ranked: bool  # whether the candidates come best first, or merely in line
+    incumbent: Candidate | None  # the one that would be refitted now
+
+
+class TimeBudget:
+    """The time of one search. Without a limit it lets everything through, and results never depend on it."""
+
+    def __init__(self, problem: Problem, start: float, limit: float | None, refit: bool, blend: bool) -> None:
+        self.problem, self.dataset, self.start, self.limit, self.refit = problem, problem.dataset, start, limit, refit
+        self.reserve = _BLEND_SHARE * limit if limit and blend and refit else 0.0
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds since the search began."""
+        return time.perf_counter() - self.start
+
+    @property
+    def left(self) -> float:
+        """Seconds until the limit."""
+        return (self.limit or math.inf) - self.elapsed
+
+    def free(self, best: Candidate | None) -> float:
+        """Seconds that are not needed to refit a candidate."""
+        return self.left - max(self.reserve, self.refit_cost(best) if best else 0)
+
+    def cost(self, candidate: Candidate, portion: Portion) -> float:
+        """The predicted seconds of a job; 0 if the candidate has never run."""
+        alike = [
+            o.seconds for t, o in candidate.outcomes.items() if t != SACRIFICIAL and t.fidelity == portion.fidelity
+        ]
+        if alike and portion != SACRIFICIAL:
+            return max(alike)
+        return portion.effort * self._plain_cost(candidate, len(self.dataset.rows(portion).train), scored=True)
+
+    def refit_cost(self, candidate: Candidate) -> float:
+        """The predicted seconds of a fit on all rows, with a margin."""
+        return _MARGIN * self._plain_cost(candidate, self.dataset.n, scored=False) if self.refit else 0.0
+
+    def _plain_cost(self, candidate: Candidate, rows: int, scored: bool) -> float:
+        """The estimator's own fit on some number of rows, from its fits so far."""
+        best = {}  # for each share, the portion nearest to the real thing
+        for portion in sorted(candidate.outcomes.keys() - {SACRIFICIAL}, key=lambda t: t.fidelity):
+            outcome = candidate.outcomes[portion]
+            seconds = outcome.plain_time + scored * outcome.plain_score_time
+            best[portion.share] = len(self.dataset.rows(portion).train), seconds
+        if not best:
+            return 0.0
+        *smaller, (size, seconds) = best.values()
+        if rows <= size:
+            return seconds * math.sqrt(rows / size)
+        if fitter_for(self.problem.learner(candidate.setting)).quadratic:
+            return seconds * (rows / size) ** 2
+        if not smaller or smaller[-1][0] >= size:  # far below ``rows``, most of one small fit is fixed cost
+            return seconds * (rows / size) ** (1 if rows < 8 * size else _LEAST_POWER)
+        fewer, quicker = smaller[-1]
+        power = math.log(max(seconds / max(quicker, 1e-9), 1)) / math.log(size / fewer)
+        line = seconds + (seconds - quicker) * (rows - size) / (size - fewer)
+        return max(line, seconds * (rows / size) ** min(max(power, _LEAST_POWER), 2))
+
+    def too_slow(self, candidate: Candidate) -> bool:
+        """Whether there is no time left to refit a candidate. A refit of a tenth of the limit is always allowed."""
+        return self.limit is not None and self.refit_cost(candidate) > max(self.left, 0.1 * self.limit)
+
+    def gate(self, candidates: Sequence[Candidate], turn: Turn) -> Callable[[Job], bool]:
+        """Decides which jobs start, out of those of ``candidates``, who come best first.
+
+        A rung gets a share of the free time. The leader may overrun it, so that someone finishes.
+        """
+        if self.limit is None:
+            return lambda job: True
+        incumbent, unranked = turn.incumbent, not turn.ranked and turn.rungs_left > 1
+        share = _FIRST_RUNG_SHARE if unranked else min(_OVERDRAFT / turn.rungs_left, 1)
+        spared = (1 - share) * self.free(incumbent or next(iter(candidates), None))
+        by_key = {c.setting.key: c for c in candidates}
+
+        def allows(job: Job) -> bool:
+            candidate = by_key[job.setting.key]
+            first = next((c for c in candidates if not c.failure), candidate)
+            cost = self.cost(candidate, job.portion) or self.cost(incumbent or first, job.portion)
+            refittable = cost + self.refit_cost(candidate) <= self.left
+            if incumbent is None and candidate is first:
+                return refittable or not candidate.deepest
+            return refittable and cost + max(spared, 0) <= self.free(incumbent or (None if unranked else first))
+
+        return allows

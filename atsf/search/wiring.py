@@ -1,0 +1,124 @@
+"""Puts together the parts that run one call to ``fit``."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+from atsf.core.space import Setting
+from atsf.core.values import is_count
+from atsf.execution.backends import get_workers
+from atsf.execution.checkpoint import Checkpoint
+from atsf.execution.evaluator import Evaluator
+from atsf.execution.runner import Runner
+from atsf.execution.scorekeeper import Scorekeeper
+from atsf.fitters.base import SearchSize
+from atsf.fitters.dispatch import Dispatcher
+from atsf.optimizers import get_optimizer
+from atsf.problem.callbacks import Hooks, subtask
+from atsf.problem.definition import Problem
+from atsf.racing.generations import Exploration
+from atsf.racing.race import Race, RaceOptions
+from atsf.racing.rungs import build_rungs
+from atsf.racing.scheduler import Scheduler
+from atsf.racing.table import Table
+from atsf.racing.time_budget import TimeBudget
+from atsf.search.checks import drop_probability
+
+# With ensemble=True, this many of each generation's best finish; half as many under max_time. The ensembles benchmark
+# gained nothing from blending 8.
+_ENSEMBLE_FINALISTS = 16
+
+
+def choose_seed(random_state: Any, checkpoint: Checkpoint | None) -> int:
+    """The search's seed. A checkpoint supplies the one that it was started with, unless the user gives one."""
+    if random_state is None and checkpoint and checkpoint.seed is not None:
+        return checkpoint.seed
+    return int(random_state if is_count(random_state, 0) else check_random_state(random_state).randint(2**31))
+
+
+def build_evaluator(search: Any, problem: Problem, n_candidates: int) -> Evaluator:
+    """What runs the fits."""
+    dataset = problem.dataset
+    scorekeeper = Scorekeeper(
+        dataset,
+        problem.scoring,
+        problem.objectives,
+        exact=drop_probability(search) is None,
+        train_scores=search.return_train_score,
+        every_class=search.ensemble,
+        raise_errors=search.error_score == "raise",
+    )
+    dispatcher = Dispatcher(problem, SearchSize(dataset.n, n_candidates, search.max_time))
+    return Evaluator(dataset, dispatcher, scorekeeper, Hooks.of(search, dataset.routed.hooks))
+
+
+@contextmanager
+def open_exploration(
+    search: Any, problem: Problem, checkpoint: Checkpoint | None, start: float, context: Any
+) -> Iterator[Exploration]:
+    """A search that is ready to run. Its workers and its checkpoint are released at the end.
+
+    ``start`` is the time at which ``fit`` was called, and ``context`` is that of its callbacks.
+    """
+    optimizer, grid = get_optimizer(search.optimizer), problem.space.grid(search.n_iter)
+    n_candidates, options = len(grid) if grid else search.n_iter, _race_options(search, problem, grid)
+    evaluator, splits = build_evaluator(search, problem, n_candidates), problem.dataset.splits
+    racing, n_train = options.drop_probability is not None, max(len(train) for train, _ in splits)
+    trees = not evaluator.scorekeeper.needs_model and evaluator.dispatcher.has_imitations
+    rungs = build_rungs(len(splits), n_train, n_candidates, racing, search.subsample, trees, options.keep)
+    budget = TimeBudget(problem, start, search.max_time, bool(search.refit), search.ensemble)
+    if search.max_time or search.n_jobs not in (None, 1):
+        evaluator.dispatcher.load()  # or a compilation would be taken for the cost of a fit
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())  # fits in threads can leave its settings mixed up
+        workers = get_workers(evaluator, search.n_jobs, search.fit_timeout, singly=checkpoint is not None)
+        stack.enter_context(closing(workers))
+        if checkpoint:
+            stack.enter_context(checkpoint.open(problem.dataset.seed, _identity(search, problem)))
+        n_fits = len(grid) * len(splits) if grid and not racing else None
+        context = subtask(context, "search", max_subtasks=n_fits, sequential_subtasks=False)
+        stack.enter_context(evaluator.hooks.task(context))
+        scheduler = Scheduler(Table(problem), Runner(evaluator, workers, checkpoint, context), budget)
+        yield Exploration(Race(problem, scheduler, rungs, options), grid, optimizer, n_candidates)
+
+
+def _race_options(search: Any, problem: Problem, grid: list[Setting] | None) -> RaceOptions:
+    beta = None if isinstance(search.sacrificial_weight, str) else float(search.sacrificial_weight)
+    return RaceOptions(
+        drop_probability=drop_probability(search),
+        beta=beta if problem.objectives.sacrificial else 0.0,
+        keep=_ENSEMBLE_FINALISTS // (2 if search.max_time else 1) if search.ensemble else 1,
+        protected=next((setting.key for setting in grid or () if problem.is_untuned(setting)), None),
+    )
+
+
+def _identity(search: Any, problem: Problem) -> dict[str, Any]:
+    """What a stored outcome depends on, by the names that an error gives to the user."""
+    dataset, target = problem.dataset, problem.dataset.target
+    return {
+        "data (X)": dataset.X,
+        "data (y)": dataset.y if target.values is None else np.asarray(dataset.y),
+        "fit parameters": [dataset.routed.fit, dataset.routed.split],
+        "estimator": clone(search.estimator),  # what an earlier fit left in it has no bearing
+        "space (param_grid)": [
+            [(dim.name, _unfitted(dim.source)) for dim in branch] for branch in problem.space.branches
+        ],
+        "splits (cv)": dataset.splits,
+        "scoring": [search.scoring, dataset.routed.score, search.return_train_score],
+        "objectives": [search.objectives, problem.objectives.sacrificial],
+        "pos_label": target.classes and target.classes.labels.tolist(),
+        "ensemble": search.ensemble and target.n_classes > 2,
+        "scikit-learn settings (set_config)": [get_config()["transform_output"]],
+    }
+
+
+def _unfitted(source: Any) -> Any:
+    return [clone(value, safe=False) for value in source] if isinstance(source, list) else source

@@ -1,0 +1,48 @@
+"""Rates and views, beside sklearn.metrics."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from atsf.core.metrics import RATES, REGRESSION_VIEWS, RESPONSE_VIEWS, Truth, rate_view
+
+THEIRS = {
+    "accuracy": metrics.accuracy_score,
+    "balanced_accuracy": metrics.balanced_accuracy_score,
+    "matthews_corrcoef": metrics.matthews_corrcoef,
+    "sensitivity": metrics.recall_score,
+    "specificity": partial(metrics.recall_score, pos_label=0),
+    **{
+        name + suffix: partial(getattr(metrics, f"{name}_score"), average=suffix[1:] or "binary")
+        for name in ("f1", "recall", "precision")
+        for suffix in ("", "_macro", "_weighted")
+    },
+    "roc_auc": metrics.roc_auc_score,
+    "r2": metrics.r2_score,
+    "neg_log_loss": metrics.log_loss,
+    "neg_brier_score": metrics.brier_score_loss,
+    **{name: getattr(metrics, name[4:]) for name in REGRESSION_VIEWS if name != "r2"},
+}
+
+
+@pytest.mark.parametrize("name", [*RATES, *RESPONSE_VIEWS, *REGRESSION_VIEWS])
+def test_a_view_has_the_metric_as_its_mean_and_the_jackknife_as_its_spread(name):
+    rng, n = np.random.default_rng(0), 300
+    k = 4 if name.endswith(("macro", "weighted", "corrcoef")) else 2
+    y, weights = rng.integers(k, size=n), rng.uniform(0.5, 2, n)
+    if name in RATES:
+        view, answers = partial(rate_view, RATES[name]), np.where(rng.random(n) < 0.5, y, rng.integers(k, size=n))
+    else:
+        view, answers = (RESPONSE_VIEWS | REGRESSION_VIEWS)[name], (0.1 + 0.3 * y + 0.5 * rng.random(n)).round(1)
+
+    def theirs(weights):
+        return (-1 if name.startswith("neg_") else 1) * THEIRS[name](y, answers, sample_weight=weights)
+
+    values = view(Truth(y, weights, k), answers[None])[0]
+    assert np.average(values, weights=weights) == pytest.approx(theirs(weights))
+    for row in range(4):
+        rest = weights * (np.arange(n) != row)
+        pseudo = (weights.sum() * theirs(weights) - rest.sum() * theirs(rest)) / weights[row]
+        assert values[row] == pytest.approx(pseudo, abs=0.05)

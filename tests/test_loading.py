@@ -1,0 +1,51 @@
+"""Stored searches."""
+
+import json
+import pickle
+import pickletools
+import sys
+
+import joblib
+import pytest
+
+import atsf
+from tests.stored.searches import HERE, behaviour, searches
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def modules_named(stored):
+    texts = (text for _, text, _ in pickletools.genops(pickle.dumps(stored)) if isinstance(text, str))
+    return {text for text in texts if text.split(".")[0] == "atsf"}
+
+
+@pytest.mark.parametrize("name", ["format-1.pickle", "format-1.joblib"])
+def test_what_the_first_release_stored_behaves_as_it_did(name):
+    modules = dict(sys.modules)
+    loaded = atsf.load(HERE / name)
+    assert {k: v for k, v in sys.modules.items() if "atsf" in k} == {k: v for k, v in modules.items() if "atsf" in k}
+    expected = json.loads((HERE / "format-1.json").read_text())
+    assert modules_named(loaded) == {"atsf"}
+    for version in (loaded, pickle.loads(pickle.dumps(loaded))):
+        assert {name: behaviour(stored) for name, stored in version.items()} == expected
+
+
+def test_plain_pickle_says_how_to_open_format_1():
+    with pytest.raises(pickle.UnpicklingError, match=r"atsf\.load"):
+        pickle.loads((HERE / "format-1.pickle").read_bytes())
+
+
+def test_a_search_is_stored_as_plain_data_and_public_names(tmp_path):
+    made = searches()
+    assert modules_named(made) == {"atsf"}
+    joblib.dump(made, tmp_path / "stored")
+    for load in (joblib.load, atsf.load):
+        assert list(map(behaviour, load(tmp_path / "stored").values())) == list(map(behaviour, made.values()))
+
+
+def test_a_later_format_is_refused(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("atsf.core.stored.FORMAT", 99)
+        stored = pickle.dumps(atsf.ATSFSearchCV(None, {}))
+    with pytest.raises(ValueError, match="format 99.*Upgrade atsf"):
+        pickle.loads(stored)
