@@ -13,6 +13,7 @@ from benchmarks.harness import Options
 
 STUDIES = {
     "speed": "atsf beside other tuners, for each kind of learner",
+    "regret": "the default search beside full cross-validation of the same candidates",
     "memorization": "what the sacrificial objectives buy, and the size of the archive",
     "floors": "whether floors and estimates hold on large test sets",
     "costs": "test cost over cost ratios, beside threshold tuning and multi-objective Optuna",

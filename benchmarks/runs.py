@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 Case = dict[str, Any]
 _ROOT = Path(__file__).parents[1]
 _SHARED = tuple(_ROOT / "benchmarks" / f"{name}.py" for name in ("generated", "splits", "tuners", "workloads"))
+_WITHOUT_PEERS = tuple(_ROOT / "benchmarks" / f"{name}.py" for name in ("learners", "suite"))
 
 
 class Run(NamedTuple):
@@ -41,7 +42,8 @@ def code_digest(function: Callable[..., Case], atsf: bool) -> str:
 
 @cache
 def _code_digest(study: str, atsf: bool) -> str:
-    return digest_of((Path(study), *_SHARED, *(sorted((_ROOT / "atsf").rglob("*.py")) if atsf else ())))
+    ours = sorted((_ROOT / "atsf").rglob("*.py")) + list(_WITHOUT_PEERS)
+    return digest_of((Path(study), *_SHARED, *(ours if atsf else ())))
 
 
 def digest_of(paths: Iterable[Path]) -> str:
