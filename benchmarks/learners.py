@@ -16,7 +16,7 @@ class Learner(NamedTuple):
 
     classifier: Any
     regressor: Any
-    grid: dict[str, list[Any]] | None = None  # with None, powers of ten of the default space's one parameter
+    grid: dict[str, Any] | None = None  # with None, powers of ten of the default space's one parameter
     slow: bool = False
 
     def search_for(self, classes: bool, as_grid: bool) -> tuple[Any, dict[str, Any]]:

@@ -19,15 +19,21 @@ class PairedScores(NamedTuple):
         """Each candidate's score."""
         return np.asarray(self.sums.sum(axis=1) / self.weights.sum())
 
+    def _residuals(self) -> np.ndarray:
+        """Each unit's pull on each score, scaled so that their products add up to the covariance."""
+        n = int(np.count_nonzero(self.weights))
+        return np.asarray(
+            (self.sums - self.means[:, None] * self.weights) * (np.sqrt(n / max(n - 1, 1)) / self.weights.sum())
+        )
+
     def covariance(self) -> np.ndarray:
         """The covariance of the candidates' scores, or zeros if there is a single unit."""
-        n = int(np.count_nonzero(self.weights))
-        residuals = (self.sums - self.means[:, None] * self.weights) / self.weights.sum()
-        return np.asarray(residuals @ residuals.T * (n / max(n - 1, 1)))
+        residuals = self._residuals()
+        return np.asarray(residuals @ residuals.T)
 
-    def error_of_best(self) -> float:
-        """The standard error of the highest score."""
-        return float(np.sqrt(self._replace(sums=self.sums[[self.means.argmax()]]).covariance()[0, 0]))
+    def errors(self) -> np.ndarray:
+        """The standard error of each score."""
+        return np.asarray(np.linalg.norm(self._residuals(), axis=1))
 
     def no_worse(self, slack: float) -> np.ndarray:
         """The probability that each candidate (row) is no worse than each other (column). A tie is no worse.

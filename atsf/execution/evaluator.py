@@ -12,7 +12,6 @@ from sklearn import config_context, get_config
 from sklearn.utils import get_tags
 
 from atsf.core.containers import take
-from atsf.core.space import Setting
 from atsf.execution.failures import error_text, is_transient, recording
 from atsf.execution.scorekeeper import Scorekeeper
 from atsf.fitters.cache import Cache
@@ -40,10 +39,6 @@ class Evaluator:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_caches": {}}
 
-    def can_cheapen(self, setting: Setting, effort: float) -> bool:
-        """Whether a portion with this effort is a different fit from the full one."""
-        return not self.scorekeeper.needs_model and self.dispatcher.can_cheapen(setting, effort)
-
     def is_instant(self, job: Job) -> bool:
         """Whether a job would be over before it could reach another process."""
         return not self.scorekeeper.needs_model and self.dispatcher.is_instant(job.setting)
@@ -70,7 +65,7 @@ class Evaluator:
                 try:
                     fits.run(batch[i:], outcome)
                 except Exception as error:
-                    if self.scorekeeper.raise_errors and job.is_users:
+                    if self.scorekeeper.raise_errors and job.is_users and job.portion.share == 1:
                         raise
                     outcome.error, outcome.transient = error_text(error), outcome.transient or is_transient(error)
                     outcome.fit_time, fits = time.perf_counter() - start, _Fits(self, fits.cache)
@@ -122,7 +117,7 @@ class _Fits:
             return dispatcher.fit_whole(job.setting, fold, self._watch)
         if self._answers is None:
             settings = [later.setting for later in remaining]
-            self._answers = dispatcher.fit(settings, job.portion.effort, fold, lambda model: self._watch(model))
+            self._answers = dispatcher.fit(settings, fold, lambda model: self._watch(model))
         return next(self._answers)
 
     def _fold(self, rows: Rows, pairwise: bool, key: Hashable) -> Fold:

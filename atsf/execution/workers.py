@@ -101,7 +101,7 @@ class Pool:
         self.remote, self.singly, self.local = remote, singly, local
         self._size, self._local_seconds = size, 0.0
         self._threads = ThreadPoolExecutor(size)
-        self._pace: dict[tuple[float, float], float] = {}  # seconds for a job, at each fidelity
+        self._pace: dict[float, float] = {}  # seconds for a job, by its share of the rows
 
     @property
     def size(self) -> int:
@@ -125,11 +125,11 @@ class Pool:
                     running[self._threads.submit(self._call, parcel)] = _jobs(parcel)
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 jobs, outcomes = running.pop(future), future.result()
-                self._pace[jobs[0].portion.fidelity] = max(sum(o.seconds for o in outcomes) / len(jobs), 1e-5)
+                self._pace[jobs[0].portion.share] = max(sum(o.seconds for o in outcomes) / len(jobs), 1e-5)
                 yield from zip(jobs, outcomes, strict=True)
 
     def _parcel(self, waiting: deque[Batch], free: int, gate: Gate) -> list[Batch]:
-        pace = math.inf if self.singly else self._pace.get(waiting[0][0].portion.fidelity, math.inf)
+        pace = math.inf if self.singly else self._pace.get(waiting[0][0].portion.share, math.inf)
         count = min(int(_PARCEL_SECONDS / pace) + 1, math.ceil(len(waiting) / free))
         return _admitted([waiting.popleft() for _ in range(count)], gate)
 

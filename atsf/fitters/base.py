@@ -12,6 +12,7 @@ from atsf.fitters.fold import Fold
 from atsf.fitters.responses import Responses
 from atsf.problem.builder import fit_model
 
+INSTANT_ROWS = 1000
 Allowed = Mapping[str, Callable[[Any], bool]]  # for each parameter, a test of its value
 
 
@@ -20,16 +21,12 @@ class Step(NamedTuple):
 
     template: Any  # of the right type, but with other parameters; never fitted
     params: dict[str, Any]  # every parameter, as the candidate has it
-    build: Callable[[dict[str, Any]], Any]  # gives a new estimator, with some parameters changed
+    build: Callable[[], Any]  # gives a new estimator
     watch: Callable[[Any], AbstractContextManager[Any]] = nullcontext  # entered around the estimator's own fit
-
-    def changed(self, changes: dict[str, Any]) -> Step:
-        """The same step with other values for some parameters."""
-        return self._replace(params=self.params | changes, build=lambda more: self.build(changes | more))
 
     def fit(self, fold: Fold) -> Any:
         """A new estimator, fitted by its own ``fit``."""
-        model = self.build({})
+        model = self.build()
         with self.watch(model):
             return fit_model(model, *fold.training_data())
 
@@ -53,7 +50,7 @@ class Fitter:
     fit_params: Collection[str] = ("sample_weight",)  # the arguments of ``fit`` that are reproduced
     size_parameter: str | None = None  # one fit serves every smaller value of this parameter
     quadratic = False  # whether the time of a fit grows with the square of the rows
-    instant = False  # whether a fit on a thousand rows takes about a millisecond, and cannot crash the process
+    instant = False  # whether a fit on INSTANT_ROWS takes about a millisecond, and cannot crash the process
 
     def default_space(self, params: dict[str, Any]) -> dict[str, Any] | None:
         """A sound space for an estimator that has these parameters."""
@@ -75,7 +72,7 @@ class Fitter:
         )
 
     def size_of(self, step: Step) -> Any:
-        """A step's value of ``size_parameter``, to which the time of its fit is proportional."""
+        """A step's value of ``size_parameter``."""
         return step.params[self.size_parameter] if self.size_parameter else 1
 
     def repays(self, size: SearchSize) -> bool:
@@ -84,10 +81,6 @@ class Fitter:
 
     def load(self) -> None:
         """Import or compile what the fits need, so that none of them is timed with it."""
-
-    def cheapened(self, step: Step, effort: float) -> dict[str, Any]:
-        """The parameters to change for an imitation that takes about ``effort`` of the work. Empty if there is none."""
-        return {}
 
     def fit(self, step: Step, fold: Fold) -> Responses | None:
         """A step's answers on the fold's test rows, or None to leave it to the estimator's own fit after all."""

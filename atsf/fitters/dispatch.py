@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from atsf.core.space import Key, Setting
 from atsf.core.values import is_estimator, type_name
 from atsf.fitters import pipeline
-from atsf.fitters.base import Fitter, SearchSize, Step
+from atsf.fitters.base import INSTANT_ROWS, Fitter, SearchSize, Step
 from atsf.fitters.fold import Fold
 from atsf.fitters.registry import OWN_FIT, fitter_for
 from atsf.fitters.responses import Responses
 from atsf.fitters.scaler import is_default_scaler
 from atsf.problem.builder import last_step
 from atsf.problem.definition import Problem
-
-_INSTANT_ROWS = 1000
 
 
 class _Route(NamedTuple):
@@ -56,21 +54,11 @@ class Dispatcher:
         for fitter in self._fitters.values():
             fitter.load()
 
-    @property
-    def has_imitations(self) -> bool:
-        """Whether any learner in the space has a cheap imitation."""
-        return any(type(fitter).cheapened is not Fitter.cheapened for fitter in self._fitters.values())
-
     def is_instant(self, setting: Setting) -> bool:
         """Whether a candidate's fits are known to take about a millisecond, and not to crash."""
         route = self._route(setting)
         prefix = [step for _, step in route.steps or ()][:-1]
-        return route.instant and self.size.n_rows <= _INSTANT_ROWS and all(map(is_default_scaler, prefix))
-
-    def can_cheapen(self, setting: Setting, effort: float) -> bool:
-        """Whether an imitation with this effort is a different fit from the real one."""
-        fitter, step, *_ = self._route(setting)
-        return any(step.params[name] != value for name, value in fitter.cheapened(step, effort).items())
+        return route.instant and self.size.n_rows <= INSTANT_ROWS and all(map(is_default_scaler, prefix))
 
     def batch_of(self, setting: Setting) -> tuple[Hashable, int]:
         """A key that is equal for candidates that one fit can serve, and this candidate's size among them."""
@@ -80,27 +68,18 @@ class Dispatcher:
         name = f"{steps[-1][0]}__{fitter.size_parameter}" if steps else fitter.size_parameter
         return (name, *(item for item in setting.key if item[0] != name)), fitter.size_of(step)
 
-    def fit(
-        self, settings: Sequence[Setting], effort: float, fold: Fold, watch: Callable[[Any], Any]
-    ) -> Iterator[Responses]:
+    def fit(self, settings: Sequence[Setting], fold: Fold, watch: Callable[[Any], Any]) -> Iterator[Responses]:
         """The answers of one batch of candidates on a fold's test rows, each when it is asked for."""
         fitter, _, prefix, _ = self._route(settings[0])
         if prefix:
             fold = pipeline.through_prefix(self.builder, prefix, settings[0], fold)
-        real = [self._route(setting).step._replace(watch=watch) for setting in settings]
-        steps = [step.changed(fitter.cheapened(step, effort)) for step in real] if effort < 1 else real
-        batch = fitter.fit_batch(steps, fold)
-        for step, full in zip(steps, real, strict=True):
-            start, saved = time.perf_counter(), fold.cache.saved
-            responses = next(batch) or Responses.of_model(step.fit(fold), fold.X_test)
-            if effort < 1:  # count the work that the imitation left out
-                seconds = time.perf_counter() - start + fold.cache.saved - saved
-                fold.cache.saved += seconds * (fitter.size_of(full) / fitter.size_of(step) - 1)
-            yield responses
+        steps = [self._route(setting).step._replace(watch=watch) for setting in settings]
+        for step, responses in zip(steps, fitter.fit_batch(steps, fold), strict=True):
+            yield responses or Responses.of_model(step.fit(fold), fold.X_test)
 
     def fit_whole(self, setting: Setting, fold: Fold, watch: Callable[[Any], Any]) -> Responses:
         """The answers of a candidate's whole estimator, which they hold, for scorers that need the model itself."""
-        step = Step(self.builder.estimator, {}, lambda _: self.builder.build(setting.params), watch)
+        step = Step(self.builder.estimator, {}, partial(self.builder.build, setting.params), watch)
         return Responses.of_model(step.fit(fold), fold.X_test)
 
     def _route(self, setting: Setting) -> _Route:
@@ -113,7 +92,7 @@ class Dispatcher:
         if self._pipeline and (steps := pipeline.separate_steps(template, setting)):
             name, template = steps[-1]
             own, fit_params = pipeline.own_params(name, own), list(pipeline.own_params(name, dict.fromkeys(fit_params)))
-        step = Step(template, own, lambda changes: self.builder.build(own | changes, template))
+        step = Step(template, own, partial(self.builder.build, own, template))
         if fitter := self._known.get(type_name(template)):
             params = self._last_params if template is self._last else template.get_params(deep=False)  # which is slow
             described = step._replace(params=params | own)

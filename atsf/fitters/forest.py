@@ -5,11 +5,11 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from atsf.fitters.base import Step, any_data, both_roles
+from atsf.fitters.base import any_data, both_roles
 from atsf.fitters.ranges import between, counts
 from atsf.fitters.responses import Responses
 from atsf.fitters.tree import GROWTH
-from atsf.fitters.tree_ensembles import FEWEST_TREES, TreeEnsemble
+from atsf.fitters.tree_ensembles import TreeEnsemble
 
 
 class Forest(TreeEnsemble):
@@ -21,11 +21,6 @@ class Forest(TreeEnsemble):
     def default_space(self, params: dict[str, Any]) -> dict[str, Any]:
         """More trees are never worse, so their number is not searched."""
         return {"max_features": between(0.1, 0.9), "min_samples_leaf": counts(1, 15)}
-
-    def cheapened(self, step: Step, effort: float) -> dict[str, Any]:
-        """Half the share of trees that boosting keeps, as an average settles sooner than a sum."""
-        size = self.size_of(step)
-        return {"n_estimators": min(size, max(round(effort * size / 2), FEWEST_TREES))}
 
     def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:
         """A copy that holds the first trees."""

@@ -55,7 +55,7 @@ class Neighbors(Fitter):
             k >= n // 2,
         )  # algorithm="auto" turns to brute force there, which moves ties
         # The model holds the data, which stands beside it so that the cache counts it.
-        model, _ = fold.shared(("index", key), lambda: (step.build({}).fit(fold.X, fold.y), fold.X))
+        model, _ = fold.shared(("index", key), lambda: (step.build().fit(fold.X, fold.y), fold.X))
         classes = getattr(model, "classes_", None)
         y = np.asarray(fold.y, dtype=float).reshape(-1) if classes is None else fold.labels()[1]
 

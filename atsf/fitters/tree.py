@@ -54,7 +54,7 @@ class Tree(Fitter):
         found = fold.cache.peek(key)
         if found and found.depth < ceiling:
             fold.cache.saved += found.seconds
-        elif (found := _grow(step.build({}), *data, fold.fit_params)).depth < ceiling:
+        elif (found := _grow(step.build(), *data, fold.fit_params)).depth < ceiling:
             fold.cache.get(key, lambda: found)
         return Responses.of_average(step.template, found.classes, lambda: found.answer)
 

@@ -1,4 +1,4 @@
-"""What forests and boosting have in common: one fit scores every smaller number of trees, and a few imitate many."""
+"""What forests and boosting have in common: one fit scores every smaller number of trees."""
 
 from __future__ import annotations
 
@@ -9,14 +9,11 @@ from typing import Any
 
 from scipy.stats import loguniform
 
-from atsf.core.values import is_between, is_count
+from atsf.core.values import is_count
 from atsf.fitters.base import Fitter, Step
 from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import counts
 from atsf.fitters.responses import Responses
-
-FEWEST_TREES = 8  # in an imitation; with fewer, the fixed cost of a fit outweighs its trees
-_FASTEST_RATE = 0.5  # in an imitation; longer steps overshoot, and no longer resemble many short ones
 
 
 class TreeEnsemble(Fitter, ABC):
@@ -33,34 +30,19 @@ class TreeEnsemble(Fitter, ABC):
         """The answers that a fitted model would give if it had stopped at ``n_trees``."""
 
     def fit_batch(self, steps: Sequence[Step], fold: Fold) -> Iterator[Responses]:
-        """Fit the first step, and cut it down for the others. Imitations may differ in their learning rate too."""
-        model, rate, size, seconds = None, None, 0, 0.0
-        for step in steps:
-            start, wanted = time.perf_counter(), self.size_of(step)
-            if wanted <= size and step.params.get("learning_rate") == rate:
-                fold.cache.saved += seconds * wanted / size
-                yield self.truncated(model, fold.X_test, wanted).predicting_most_probable()
-            else:
-                model, rate, size = step.fit(fold), step.params.get("learning_rate"), wanted
-                seconds = time.perf_counter() - start
-                yield Responses.of_model(model, fold.X_test).predicting_most_probable()
+        """Fit the first step, and cut it down for the others."""
+        start, (largest, *smaller) = time.perf_counter(), steps
+        model = largest.fit(fold)
+        seconds_a_tree = (time.perf_counter() - start) / self.size_of(largest)
+        yield Responses.of_model(model, fold.X_test).predicting_most_probable()
+        for size in map(self.size_of, smaller):
+            fold.cache.saved += seconds_a_tree * size
+            yield self.truncated(model, fold.X_test, size).predicting_most_probable()
 
 
 class Boosting(TreeEnsemble):
     """Gradient boosting, from any library."""
 
-    def learning_rate(self, step: Step) -> Any:
-        """The rate that a step asks for."""
-        return step.params["learning_rate"]
-
     def rounds_space(self) -> dict[str, Any]:
         """The part of the default space that every booster has."""
         return {self.size_parameter: counts(30, 300), "learning_rate": loguniform(0.02, 0.3)}
-
-    def cheapened(self, step: Step, effort: float) -> dict[str, Any]:
-        """Fewer rounds, with longer steps to make up for them."""
-        size, rate = self.size_of(step), self.learning_rate(step)
-        if not is_between(rate, 1e-9, _FASTEST_RATE):
-            return {}
-        fewer = min(size, max(round(effort * size), FEWEST_TREES))
-        return {self.size_parameter: fewer, "learning_rate": min(rate * size / fewer, _FASTEST_RATE)}

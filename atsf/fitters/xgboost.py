@@ -44,10 +44,6 @@ class XGBoost(Boosting):
         """None stands for the engine's default."""
         return 100 if step.params["n_estimators"] is None else step.params["n_estimators"]
 
-    def learning_rate(self, step: Step) -> Any:
-        """None stands for the engine's default."""
-        return 0.3 if step.params["learning_rate"] is None else step.params["learning_rate"]
-
     def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:
         """By XGBoost's own argument."""
         return Responses.of_model(model, X, iteration_range=(0, n_trees))

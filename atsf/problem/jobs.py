@@ -11,16 +11,10 @@ from atsf.core.space import Setting
 
 
 class Portion(NamedTuple):
-    """What one fit gets: a split, a share of its training rows, and a share of an ensemble's trees."""
+    """What one fit gets: a split, and a share of its training rows."""
 
     split: int
     share: float = 1.0
-    effort: float = 1.0
-
-    @property
-    def fidelity(self) -> tuple[float, float]:
-        """Sorts portions from the cheapest imitation up to the real thing."""
-        return self.share, self.effort
 
 
 Portions = tuple[Portion, ...]
@@ -43,7 +37,7 @@ class Job(NamedTuple):
     @property
     def key(self) -> str:
         """The job's name in a checkpoint."""
-        return repr((self.setting.key, tuple(self.portion)))
+        return repr((self.setting.key, (*self.portion, 1.0)))  # the format has a place for a share of the trees
 
 
 @dataclass
@@ -58,7 +52,7 @@ class Outcome:
     response_method: str | None = None
     fit_time: float = 0.0
     score_time: float = 0.0
-    plain_time: float = 0.0  # about what the estimator's own fit would take on these rows, with all its trees
+    plain_time: float = 0.0  # about what the estimator's own fit would take on these rows
     plain_score_time: float = 0.0  # and what scoring would take, with no work shared
     error: str | None = None
     transient: bool = False  # whether the machine caused an error, so that another try might succeed

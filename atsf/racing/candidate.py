@@ -30,7 +30,7 @@ class Candidate:
     def __init__(self, setting: Setting, point: np.ndarray | None = None) -> None:
         self.setting, self.point = setting, point
         self.outcomes: dict[Portion, Outcome] = {}
-        self.deepest: Portions = ()  # the portions of the highest fidelity that it has run
+        self.deepest: Portions = ()  # the portions that it has run with the largest share of the rows
         self.elapsed = 0.0  # seconds into the search at its last fit
         self.metrics: dict[str, float] = {}  # from its deepest portions
         self.forgotten = False  # whether its predictions were let go to save memory
@@ -49,15 +49,15 @@ class Candidate:
         return self._failure[1] if self._failure else None
 
     def add(self, portion: Portion, outcome: Outcome) -> None:
-        """Enter the outcome of a fit. An error fails the candidate, unless the fit was the sacrificial one."""
+        """Enter the outcome of a fit. Only an error on a whole split fails the candidate."""
         self.outcomes[portion] = outcome
-        if portion == SACRIFICIAL:
+        if portion == SACRIFICIAL or (outcome.error and portion.share < 1):
             return
         if outcome.error:
             self.fail(portion, outcome.error)
-        if not self.deepest or portion.fidelity > self.deepest[0].fidelity:
+        if not self.deepest or portion.share > self.deepest[0].share:
             self.deepest = (portion,)
-        elif portion.fidelity == self.deepest[0].fidelity:
+        elif portion.share == self.deepest[0].share:
             self.deepest = tuple(sorted({*self.deepest, portion}))
 
     def fail(self, portion: Portion, cause: str) -> None:
@@ -92,7 +92,7 @@ class Candidate:
         """Sorts candidates by how far they got. Scores are comparable only where this is equal."""
         if self._status == Status.FAILED:
             return ()
-        depth = (*self.deepest[0].fidelity, len(self.deepest)) if self.deepest else ()
+        depth = (self.deepest[0].share, len(self.deepest)) if self.deepest else ()
         return self._status == Status.FINISHED, bool(depth), self._status != Status.DROPPED, depth
 
     @property
@@ -111,8 +111,8 @@ class Candidate:
         return self.sacrificial.get("memorization", 1.0)
 
     def has(self, portions: Portions) -> bool:
-        """Whether it ran all of these."""
-        return all(portion in self.outcomes for portion in portions)
+        """Whether it ran all of these without an error."""
+        return all(portion in self.outcomes and not self.outcomes[portion].error for portion in portions)
 
     def predictions(self, portions: Portions) -> Any:
         """Its predictions on the test rows of some portions, end to end; None if any is missing."""

@@ -12,7 +12,6 @@ from atsf.optimizers.base import Observations, Optimizer
 from atsf.problem.jobs import UNTUNED
 from atsf.racing.axes import race_axes
 from atsf.racing.candidate import Candidate, Status, best_first
-from atsf.racing.penalty import beta_for
 from atsf.racing.race import Race
 from atsf.racing.table import PREDICTION_BUDGET, losses
 
@@ -40,9 +39,9 @@ class Exploration:
 
     def _heat_size(self) -> int:
         """The most candidates whose predictions fit in memory together."""
-        if self.race.rungs[0].subsampled:  # then few of them get far
+        if self.race.rungs.subsamples:  # then few of them get far
             return _LARGEST_HEAT
-        dataset, blending = self.table.dataset, self.race.options.keep > 1
+        dataset, blending = self.table.dataset, self.race.options.blending
         row_bytes = 8 * dataset.target.n_classes if blending and dataset.target.n_classes > 2 else 9
         size = PREDICTION_BUDGET // (row_bytes * sum(len(test) for _, test in dataset.splits))
         return int(np.clip(size, 2, _LARGEST_HEAT))
@@ -100,12 +99,19 @@ def _observations(race: Race, generation: list[Candidate]) -> Observations:
         points=np.array([c.point for c in generation]),
         beneficial=beneficial[:n],
         sacrificial=sacrificial[:n],
-        completeness=np.array([sum(p.share * p.effort for p in c.deepest) / len(race.all_splits) for c in generation]),
+        completeness=np.array([sum(p.share for p in c.deepest) / len(race.all_splits) for c in generation]),
         shortfall=np.array([max(c.shortfall, race.rule.excess(c.memorization)) for c in generation]),
-        beta=beta_for(table, archive[0], race.options.beta),
+        beta=_beta(race, archive[0]),
         archive_points=np.array([c.point for c in archive]),
         archive_losses=np.hstack([beneficial[n:], sacrificial[n:]]),
     )
+
+
+def _beta(race: Race, best: Candidate) -> float:
+    """The sacrificial weight for an optimiser that adds objectives up: by default, one standard error of the score."""
+    if race.options.beta is not None:
+        return race.options.beta
+    return float(race.table.paired([best], best.deepest, race.table.axis(race.table.scoring.main)).errors()[0])
 
 
 def _goal_losses(race: Race, candidates: list[Candidate]) -> np.ndarray:

@@ -1,19 +1,43 @@
-"""The sacrificial penalty: what memorising costs a candidate, in the units of the main score."""
+"""The sacrificial penalty: what memorising costs a finalist, in the units of the main score."""
 
 from __future__ import annotations
 
+import numpy as np
+
 from atsf.core.paired import PairedScores
-from atsf.racing.candidate import Candidate
-from atsf.racing.table import Table
 
-_BETA_ERRORS = 3.0  # the sacrificial error that this multiplies is at most ½; set by the memorization benchmark
+# These were set on the tuning sets of the regret and memorization benchmarks.
+_WIDEST_TIE = 0.5  # the paired standard errors that the best may lead by, and still yield to one that memorises less
+_WIDEST_TIE_IN_LOSS = 0.25  # a small lead in a real-valued loss holds on new rows more often than one in errors counted
+_FULL_SAVING = 0.4  # of memorisation, which earns the widest tie; a smaller one earns its share
+_LEAST_SAVING = 0.05  # less than this is within the noise of one shuffle, and worth nothing
+_ROBUST_TIE = 1.0  # the standard errors that the best may lead by once outliers are cut down
+_OUTLIERS = 0.02  # the share of the units whose differences are cut down, for the second look at a tie
 
 
-def auto_beta(paired: PairedScores) -> float:
-    """The sacrificial weight at which memorising everything costs 1.5 standard errors of the best score."""
-    return _BETA_ERRORS * paired.error_of_best()
+def tie_penalties(paired: PairedScores, memorization: np.ndarray, is_loss: bool) -> np.ndarray:
+    """Penalties under which the best score yields only to a true tie that memorises less.
+
+    A rival ties if its paired difference from the best is small for its standard error. The more memorisation it
+    saves, the larger the difference may be. One outlier can swell every standard error, so the tie must also hold
+    once the largest differences are cut down to size.
+    """
+    best = int(paired.means.argmax())
+    differences = paired.sums[best] - paired.sums
+    deficits, errors = _means_and_errors(paired._replace(sums=differences))
+    widest = _WIDEST_TIE_IN_LOSS if is_loss else _WIDEST_TIE
+    widths = widest * np.interp(memorization[best] - memorization, [_LEAST_SAVING, _FULL_SAVING], [0, 1])
+    robust_deficits, robust_errors = _means_and_errors(paired._replace(sums=np.array(list(map(_clipped, differences)))))
+    ties = (deficits < widths * errors) & (robust_deficits < _ROBUST_TIE * robust_errors)
+    credits = np.where(ties, widths * errors, 0.0)
+    return np.asarray(credits.max() - credits)
 
 
-def beta_for(table: Table, best: Candidate, given: float | None) -> float:
-    """The sacrificial weight: the given one, or else the automatic one for the best candidate."""
-    return auto_beta(table.paired([best], best.deepest, table.axis(table.scoring.main))) if given is None else given
+def _means_and_errors(paired: PairedScores) -> tuple[np.ndarray, np.ndarray]:
+    return paired.means, paired.errors()
+
+
+def _clipped(differences: np.ndarray) -> np.ndarray:
+    sizes = np.abs(differences[differences != 0])
+    limit = np.quantile(sizes, 1 - _OUTLIERS, method="lower") if len(sizes) else 0.0
+    return np.clip(differences, -limit, limit)

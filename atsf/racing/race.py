@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -14,34 +15,39 @@ from atsf.problem.jobs import SACRIFICIAL, Portions
 from atsf.racing.axes import race_axes
 from atsf.racing.candidate import Candidate, Status
 from atsf.racing.judge import Field, Policy, judge
-from atsf.racing.penalty import auto_beta
-from atsf.racing.rungs import Rung
+from atsf.racing.rungs import Rungs
 from atsf.racing.scheduler import Scheduler
+from atsf.racing.screening import Screen
 from atsf.racing.time_budget import Turn
 
-_AFTER_ONE_FOLD = 3  # go on in any case, as one that is perfect on the first fold would otherwise end the race
+# Among dozens of candidates, one split's leader is partly lucky, and the paired probabilities overrate it. So this
+# share of the field survives each further split unless it is beaten for sure. See the regret benchmark.
+_CLOSE_SHARE = 0.7
+_LARGE_DATA_TOLERANCE = 0.05  # where fits are dear, memorising less by no more than this does not earn every split
 
 
 @dataclass(frozen=True)
 class RaceOptions:
-    """The user's say in the race."""
+    """How one search races."""
 
     drop_probability: float | None  # None for no race
-    beta: float | None  # the sacrificial weight; None if it is to follow the best score's standard error
-    keep: int  # how many of the best go on, dominated or not
+    beta: float | None  # the sacrificial weight; None if memorisation is only to decide ties
+    fewest: int  # how many of the best finish, dominated or not
+    blending: bool  # then the best of each model family finishes too
     protected: Key | None  # of a candidate that is the untuned estimator, and so gets every split
 
 
 class Race:
     """Evaluates generations, and keeps the archive of those who finished."""
 
-    def __init__(self, problem: Problem, scheduler: Scheduler, rungs: list[Rung], options: RaceOptions) -> None:
+    def __init__(self, problem: Problem, scheduler: Scheduler, rungs: Rungs, options: RaceOptions) -> None:
         self.problem, self.scheduler, self.rungs, self.options = problem, scheduler, rungs, options
         self.table, self.budget = scheduler.table, scheduler.budget
         self.rule = DecisionRule(problem.goal, problem.dataset.target.n_classes)
-        self.all_splits = rungs[-1].judged_on
+        self.all_splits = rungs.splits[-1].judged_on
         self.archive: list[Candidate] = []  # best first
         self.out_of_time = False
+        self._drop_probability = options.drop_probability or 0.8  # with no race, it only marks the archive
 
     @property
     def incumbent(self) -> Candidate | None:
@@ -59,24 +65,24 @@ class Race:
 
     def complete(self, candidate: Candidate) -> None:
         """Give one candidate every split, outside the race."""
-        timed = [rung.new for rung in self.rungs if rung.subsampled] if self.budget.limit else []
-        for portions in (*timed, self.all_splits):  # subsamples tell the time budget what a full fit will cost
-            self._fit([candidate], portions, 1)
-            if candidate.failure or not candidate.has(portions):
+        for portion in self.rungs.subsamples if self.budget.limit else ():  # these tell what a real fit will cost
+            self._fit([candidate], (portion,), 1)
+            if portion not in candidate.outcomes:
                 return
+        self._fit([candidate], self.all_splits, 1)
 
     def _climb(self, alive: list[Candidate], generation: list[Candidate]) -> list[Candidate]:
         """Take candidates up the rungs. Return any that must start again, which repeats none of their fits.
 
         That is so when a leader fails, or proves too slow to refit: those that it beat were dropped for nothing.
         """
-        if self.rule.goal.max_memorization is not None or self.options.beta:  # a cap or a fixed weight applies at once
-            self._fit(alive, (SACRIFICIAL,), len(self.rungs) + 1, ranked=False)
-            alive = self._within_cap([c for c in alive if SACRIFICIAL in c.outcomes])
-        for step, rung in enumerate(self.rungs):
+        alive = self._within_cap(alive)
+        if self.rungs.subsamples:
+            alive = self._screen(alive)
+        for step, rung in enumerate(self.rungs.splits):
             self._fit_rung(alive, generation, step)
             running = [c for c in alive if not c.failure]
-            if len(running) < len(alive) and any(c.status == Status.DROPPED for c in generation if c.deepest):
+            if step and len(running) < len(alive) and any(c.status == Status.DROPPED for c in generation):
                 return [c for c in generation if not (c.failure or self.budget.too_slow(c))]
             if running and not self.incumbent and not running[0].has(rung.new):
                 self.out_of_time = True
@@ -91,9 +97,7 @@ class Race:
                 candidate.drop()
             if not alive:
                 return []
-            alive = self._judge(alive, step)
-        if self.problem.objectives.sacrificial:
-            self._fit(alive, (SACRIFICIAL,), 1)
+            alive = self._judge(alive, step, len(generation))
         return []
 
     def _fit(
@@ -106,58 +110,94 @@ class Race:
     ) -> None:
         self.scheduler.fit(candidates, portions, Turn(rungs_left, ranked, self.incumbent), ahead)
 
-    def _fit_rung(self, alive: list[Candidate], generation: list[Candidate], step: int) -> None:
-        rung, rungs_left = self.rungs[step], len(self.rungs) - step
-        ahead = tuple(portion for later in self.rungs[step + 1 :] if not later.subsampled for portion in later.new)
-        self._fit(alive, rung.new, rungs_left, step > 0, ahead)
-        if self.table.in_doubt(rung.new):  # let the others show whether the split or the candidate is at fault
-            self._fit([c for c in generation if c.deepest and not c.failure], rung.judged_on, rungs_left)
-        self.archive = [c for c in self.archive if not c.failure]
-
     def _within_cap(self, candidates: list[Candidate]) -> list[Candidate]:
-        for candidate in candidates if self.options.drop_probability is not None else ():
+        """A cap on memorisation can be checked before any real fit."""
+        if self.rule.goal.max_memorization is None:
+            return candidates
+        self._fit(candidates, (SACRIFICIAL,), len(self.rungs.subsamples) + len(self.rungs.splits) + 1, ranked=False)
+        measured = [c for c in candidates if SACRIFICIAL in c.outcomes]
+        for candidate in measured if self.options.drop_probability is not None else ():
             if excess := self.rule.excess(candidate.memorization):
                 candidate.drop(1 + excess)
-        return [c for c in candidates if c.status != Status.DROPPED]
+        return [c for c in measured if c.status != Status.DROPPED]
 
-    def _judge(self, alive: list[Candidate], step: int) -> list[Candidate]:
-        """Those who go on, best first. On the last rung all have finished, and the archive is renewed."""
-        rung, options = self.rungs[step], self.options
+    def _screen(self, queue: list[Candidate]) -> list[Candidate]:
+        """Those who earn real fits, best first."""
+        steps = [*((portion,) for portion in self.rungs.subsamples), self.rungs.splits[0].new]
+
+        def fit(candidates: list[Candidate], portions: Portions, wave: int) -> None:
+            step = steps.index(portions)
+            share = (
+                len(steps) - step + len(self.rungs.splits) - 1
+            ) * 2**wave  # each wave gets half the time of the last
+            # Under a time limit nobody skips a subsample, as each tells what the next fit would cost.
+            for earlier in steps[:step] if self.budget.limit else ():
+                self._fit(candidates, earlier, share)
+                candidates = [c for c in candidates if earlier[0] in c.outcomes]
+            self._fit(candidates, portions, share, ranked=step > 0)
+
         rivals = [c for c in self.archive if not c.forgotten]
-        policy = Policy(
-            # A sharp result on a subsample says little about the full size, so there only the order counts.
-            drop_probability=None if rung.subsampled else options.drop_probability or 0.8,
-            fewest=max(options.keep, _AFTER_ONE_FOLD if len(rung.judged_on) == 1 else 1),
-            most=rung.places,
-        )
+        screen = Screen(self.problem, self.table, rivals, self._drop_probability, fit)
+        for last, portions in itertools.pairwise([(), *steps]):
+            queue = screen.step_up(queue, last, portions, self.options.fewest)
+            if not last and self._weighs_memorization(0):
+                self._fit([c for c in queue if c.deepest], (SACRIFICIAL,), 1)
+            affordable = [c for c in queue if c.deepest and not self.budget.too_slow(c)]
+            for candidate in (c for c in queue if affordable and self.budget.too_slow(c)):
+                candidate.drop()
+            queue = [c for c in queue if c.status == Status.UNFINISHED]
+        if not any(c.has(steps[-1]) for c in queue):  # time is short
+            return queue
+        promoted = [c for c in queue if c.has(steps[-1]) or c.setting.key == self.options.protected]
+        for candidate in set(queue) - set(promoted):
+            candidate.drop(screen.shortfall(candidate, queue))
+        return promoted
+
+    def _fit_rung(self, alive: list[Candidate], generation: list[Candidate], step: int) -> None:
+        rung, *later = self.rungs.splits[step:]
+        ranked, ahead = bool(step or self.rungs.subsamples), tuple(p for other in later for p in other.new)
+        self._fit(alive, rung.new, len(later) + 1, ranked, ahead)
+        if self.table.in_doubt(rung.new):  # let the others show whether the split or the candidate is at fault
+            self._fit([c for c in generation if c.deepest and not c.failure], rung.judged_on, len(later) + 1)
+        self.archive = [c for c in self.archive if not c.failure]
+
+    def _weighs_memorization(self, step: int) -> bool:
+        """Whether a rung needs it. Under a time limit it waits for the second split, by which fewer are left."""
+        early = step == 0 and self.budget.limit is not None and len(self.rungs.splits) > 1
+        return bool(self.problem.objectives.sacrificial) and not early
+
+    def _judge(self, alive: list[Candidate], step: int, n_entrants: int) -> list[Candidate]:
+        """Those who go on, best first. On the last rung all have finished, and the archive is renewed."""
+        rung, final = self.rungs.splits[step], step == len(self.rungs.splits) - 1
+        rivals = [c for c in self.archive if not c.forgotten]
         entrants = rivals + alive
-        ruling = judge(self._field(entrants, alive, step), policy)
-        if step == len(self.rungs) - 1:
-            for candidate in alive:
-                candidate.finish()
+        for candidate in alive if final else ():
+            candidate.finish()
+        if weighs := self._weighs_memorization(step):
+            self._fit(alive, (SACRIFICIAL,), len(self.rungs.splits) - step)
+        policy = Policy(
+            self._drop_probability,
+            self.options.fewest,
+            close=math.ceil(n_entrants * _CLOSE_SHARE ** (step + 1)),
+            tolerance=_LARGE_DATA_TOLERANCE if self.rungs.subsamples else 0.0,
+        )
+        ruling = judge(self._field(entrants, rung.judged_on, weighs), policy)
+        if final:
             self.archive = [entrants[i] for i in ruling.undominated]
-            return sorted(alive, key=self.table.candidates.index)
+            return alive
         newcomers = [i for i in ruling.order if i >= len(rivals)]
         for i in set(newcomers) - ruling.survivors.keys():
             entrants[i].drop(float(ruling.shortfalls[i]))
         return [entrants[i] for i in newcomers if i in ruling.survivors]
 
-    def _field(self, entrants: list[Candidate], alive: list[Candidate], step: int) -> Field:
-        rung, table, beta = self.rungs[step], self.table, self.options.beta or 0.0
-        axes = race_axes(table, self.rule.goal, entrants, rung.judged_on[0])
-        paired = [table.paired(entrants, rung.judged_on, axis) for axis in axes]
-        done = len(rung.judged_on) / len(self.all_splits)
-        counts = table.objectives.sacrificial and self.options.keep == 1 and self.rule.penalises
-        if counts and not rung.cheap and len(rung.judged_on) > 1:  # from the second real fold, when few are left
-            self._fit(alive, (SACRIFICIAL,), len(self.rungs) - step)
-            if self.options.beta is None and all(SACRIFICIAL in c.outcomes for c in entrants):
-                beta = auto_beta(paired[0]) * math.sqrt(done)
-        before = self.rungs[step - 1].judged_on if rung.subsampled and step else None
+    def _field(self, entrants: list[Candidate], portions: Portions, weighs: bool) -> Field:
+        axes, options = race_axes(self.table, self.rule.goal, entrants, portions[0]), self.options
+        beta = options.beta or 0.0 if weighs and self.rule.penalises else 0.0
         return Field(
-            axes=paired,
+            axes=[self.table.paired(entrants, portions, axis) for axis in axes],
+            memorization=np.array([c.memorization * weighs for c in entrants]),
             penalties=beta * np.array([c.sacrificial_error for c in entrants]),
-            done=done,
-            earlier=table.paired(entrants, before, axes[0]).means if before else None,
-            families=[self.problem.family(c.setting) for c in entrants] if rung.cheap or self.options.keep > 1 else (),
-            protected=[i for i, c in enumerate(entrants) if c.setting.key == self.options.protected],
+            done=len(portions) / len(self.all_splits),
+            families=[self.problem.family(c.setting) for c in entrants] if options.blending else (),
+            protected=[i for i, c in enumerate(entrants) if c.setting.key == options.protected],
         )

@@ -1,37 +1,33 @@
-"""The rungs that candidates climb: subsamples or a few trees first, then fold after fold."""
+"""The rungs that candidates climb: on large data subsamples first, and then split after split."""
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from atsf.problem.jobs import Portion
+from atsf.problem.jobs import Portion, Portions
 
-EFFORT = 0.15  # the share of an ensemble's trees on the cheap rungs
 _SMALLEST_SUBSAMPLE = 1000  # on fewer rows, the fixed cost of a fit eats up the saving
 _GROWTH = 4  # from one subsample to the next
-_CHEAP_FOLDS = 3  # that are run with fewer trees
-_MOST_FOLD_RUNGS = 10  # with more splits, as in leave-one-out, several go on one rung, as judging takes time too
-_FULL_PLACES = 3  # how many go on from the cheap rungs to real fits
+_FEWEST_TO_SCREEN = 12  # with fewer candidates, checking the subsamples' order would take a real fit of nearly all
+_MOST_SPLIT_RUNGS = 10  # with more splits, as in leave-one-out, several go on one rung, as judging takes time too
 
 
 class Rung(NamedTuple):
     """A step of the race."""
 
-    new: tuple[Portion, ...]  # the fits that it adds
-    judged_on: tuple[Portion, ...]  # all the fits that it is judged on
-    places: int | None = None  # the most candidates that go on; None where only dominance decides
+    new: Portions  # the fits that it adds
+    judged_on: Portions  # those and the earlier ones, in the order of the splits
 
-    @property
-    def cheap(self) -> bool:
-        """Whether its fits only imitate the real ones."""
-        return self.new[0].fidelity != (1, 1)
 
-    @property
-    def subsampled(self) -> bool:
-        """Whether it trains on part of the rows."""
-        return self.new[0].share < 1
+class Rungs(NamedTuple):
+    """The steps of one search's race."""
+
+    subsamples: Portions  # smallest first
+    splits: list[Rung]
 
 
 def _shares(subsample: str | float | None, n_train: int) -> list[float]:
@@ -41,27 +37,19 @@ def _shares(subsample: str | float | None, n_train: int) -> list[float]:
     return [first * _GROWTH**k for k in range(8) if first * _GROWTH**k < (0.5 if k else 1)]
 
 
-def _by_folds(portions: list[Portion]) -> list[Rung]:
-    ends = np.linspace(0, len(portions), min(len(portions), _MOST_FOLD_RUNGS) + 1).astype(int)
-    return [Rung(tuple(portions[a:b]), tuple(portions[:b])) for a, b in zip(ends, ends[1:], strict=False)]
-
-
-def build_rungs(
-    n_splits: int, n_train: int, n_candidates: int, racing: bool, subsample: str | float | None, trees: bool, keep: int
-) -> list[Rung]:
-    """The rungs for one search. At least ``keep`` candidates get a place on the real fits."""
-    full = [Portion(split) for split in range(n_splits)]
+def build_rungs(train_sizes: Sequence[int], racing: bool, subsample: str | float | None, screen: bool) -> Rungs:
+    """The rungs for splits with these numbers of training rows. ``"auto"`` subsamples only if ``screen`` holds."""
+    full = [Portion(split) for split in range(len(train_sizes))]
     if not racing:
-        return [Rung(tuple(full), tuple(full))]
-    places = max(keep, _FULL_PLACES)
-    crowded = n_candidates >= 2 * places
-    effort = EFFORT if trees and crowded else 1.0
-    shares = _shares(subsample, n_train) if crowded or subsample != "auto" else []
-    cheap = []
-    for left, share in zip(range(len(shares) - 1, -1, -1), shares, strict=True):
-        portions = (Portion(0, share, effort),)
-        cheap.append(Rung(portions, portions, max(places, 4 * 3**left) if left else places))
-    if not cheap and effort < 1:
-        cheap = _by_folds([Portion(split, 1.0, effort) for split in range(n_splits)])[:_CHEAP_FOLDS]
-        cheap[-1] = cheap[-1]._replace(places=places)
-    return cheap + _by_folds(full)
+        return Rungs((), [Rung(tuple(full), tuple(full))])
+    # The largest training sets are most like the refit, so they come first. Sizes within a tenth count as equal.
+    full.sort(key=lambda portion: -round(10 * train_sizes[portion.split] / max(train_sizes)))
+    shares = _shares(subsample, train_sizes[full[0].split]) if screen or subsample != "auto" else []
+    ends = np.linspace(0, len(full), min(len(full), _MOST_SPLIT_RUNGS) + 1).astype(int)
+    splits = [Rung(tuple(full[a:b]), tuple(sorted(full[:b]))) for a, b in itertools.pairwise(ends)]
+    return Rungs(tuple(Portion(full[0].split, share) for share in shares), splits)
+
+
+def worth_screening(n_candidates: int, timed: bool) -> bool:
+    """Whether subsamples can save anything. Under a time limit they also tell what a real fit will cost."""
+    return n_candidates >= _FEWEST_TO_SCREEN // (2 if timed else 1)

@@ -19,10 +19,9 @@ class Scheduler:
 
     def fit(self, candidates: list[Candidate], portions: Portions, turn: Turn, ahead: Sequence[Portion] = ()) -> None:
         """Fit candidates, who come best first, on the portions that they lack. Idle workers start on ``ahead``."""
-        wanted = {(c, portion): self._job(c, portion) for c in candidates for portion in portions}
         by_key = {c.setting.key: c for c in candidates}
-        jobs = [job for (c, _), job in wanted.items() if job.portion not in c.outcomes]
-        spare = (job for p in ahead for c in candidates if (job := self._job(c, p)).portion not in c.outcomes)
+        jobs = [Job(c.setting, portion) for c in candidates for portion in portions if portion not in c.outcomes]
+        spare = (Job(c.setting, portion) for portion in ahead for c in candidates if portion not in c.outcomes)
         if self.budget.limit is None:  # split by split shares the most work; under a limit, the best must come first
             jobs.sort(key=lambda job: job.portion)
         for job, outcome in self.runner.run(
@@ -31,12 +30,3 @@ class Scheduler:
             candidate = by_key[job.setting.key]
             candidate.elapsed = self.budget.elapsed
             self.table.record(candidate, job.portion, outcome)
-        for (candidate, portion), job in wanted.items():
-            if job.portion != portion and job.portion in candidate.outcomes:
-                self.table.record(candidate, portion, candidate.outcomes[job.portion])
-
-    def _job(self, candidate: Candidate, portion: Portion) -> Job:
-        """A candidate with no trees to leave out does the real fit on a cheap rung, and never again."""
-        if portion.effort < 1 and not self.runner.evaluator.can_cheapen(candidate.setting, portion.effort):
-            portion = portion._replace(effort=1.0)
-        return Job(candidate.setting, portion)

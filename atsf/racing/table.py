@@ -77,7 +77,7 @@ class Table:
                 self._scored.add((portion, key))
             for other in self._gaps.pop((portion, key), []) if (portion, key) in self._scored else ():
                 other.metrics[key] = math.nan
-                if key == self.scoring.main:
+                if key == self.scoring.main and portion.share == 1:
                     other.fail(
                         portion, f"NaN: it has no score on split {portion.split}, where other candidates have one."
                     )
@@ -131,7 +131,7 @@ class Table:
     def can_pair(self, candidate: Candidate, portion: Portion, axis: Axis) -> bool:
         """Whether :meth:`paired` can give a candidate's scores on a portion."""
         remembered = not candidate.forgotten or axis.view is None or candidate in self._sums[axis.name, (portion,)]
-        return portion in candidate.outcomes and remembered
+        return candidate.has((portion,)) and remembered
 
     def _fill(self, candidates: list[Candidate], part: Portions, axis: Axis, shares: np.ndarray) -> None:
         truth, units = self.truth(part)

@@ -51,11 +51,13 @@ class TimeBudget:
     def cost(self, candidate: Candidate, portion: Portion) -> float:
         """The predicted seconds of a job; 0 if the candidate has never run."""
         alike = [
-            o.seconds for t, o in candidate.outcomes.items() if t != SACRIFICIAL and t.fidelity == portion.fidelity
+            o.seconds
+            for t, o in candidate.outcomes.items()
+            if t != SACRIFICIAL and t.share == portion.share and not o.error
         ]
         if alike and portion != SACRIFICIAL:
             return max(alike)
-        return portion.effort * self._plain_cost(candidate, len(self.dataset.rows(portion).train), scored=True)
+        return self._plain_cost(candidate, len(self.dataset.rows(portion).train), scored=True)
 
     def refit_cost(self, candidate: Candidate) -> float:
         """The predicted seconds of a fit on all rows, with a margin."""
@@ -63,11 +65,11 @@ class TimeBudget:
 
     def _plain_cost(self, candidate: Candidate, rows: int, scored: bool) -> float:
         """The estimator's own fit on some number of rows, from its fits so far."""
-        best = {}  # for each share, the portion nearest to the real thing
-        for portion in sorted(candidate.outcomes.keys() - {SACRIFICIAL}, key=lambda t: t.fidelity):
-            outcome = candidate.outcomes[portion]
-            seconds = outcome.plain_time + scored * outcome.plain_score_time
-            best[portion.share] = len(self.dataset.rows(portion).train), seconds
+        best = {}  # rows and seconds, for each share
+        for portion, outcome in sorted(candidate.outcomes.items(), key=lambda item: item[0].share):
+            if portion != SACRIFICIAL and not outcome.error:
+                seconds = outcome.plain_time + scored * outcome.plain_score_time
+                best[portion.share] = len(self.dataset.rows(portion).train), seconds
         if not best:
             return 0.0
         *smaller, (size, seconds) = best.values()

@@ -46,8 +46,7 @@ def gather_facts(exploration: Exploration, finalists: Finalists, winner: dict[st
 
 def _described(portions: Portions, dataset: Dataset) -> str:
     text = f"{len(portions)} of {len(dataset.splits)} splits"
-    text += f", with {len(dataset.rows(portions[0]).train):,} training rows" * (portions[0].share < 1)
-    return text + ", with fewer trees" * (portions[0].effort < 1)
+    return text + f", with {len(dataset.rows(portions[0]).train):,} training rows" * (portions[0].share < 1)
 
 
 def _edge(dim: Dimension, value: Any) -> str | None:

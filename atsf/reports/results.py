@@ -77,7 +77,7 @@ def cv_results(
         "failure": np.array([c.failure for c in candidates], dtype=object),
         "n_splits_evaluated": np.array([sum(portion in c.outcomes for portion in full) for c in candidates]),
         "n_samples": np.array([len(dataset.rows(c.deepest[-1]).train) if c.deepest else 0 for c in candidates]),
-        "effort": np.array([c.deepest[0].effort if c.deepest else math.nan for c in candidates]),
+        "effort": np.array([1.0 if c.deepest else math.nan for c in candidates]),
         "elapsed": np.array([c.elapsed for c in candidates]),
         "in_archive": np.array([c in archive for c in candidates]),
         "on_front": _on_front(finalists.front, len(candidates)),

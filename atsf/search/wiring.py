@@ -19,14 +19,16 @@ from atsf.execution.checkpoint import Checkpoint
 from atsf.execution.evaluator import Evaluator
 from atsf.execution.runner import Runner
 from atsf.execution.scorekeeper import Scorekeeper
-from atsf.fitters.base import SearchSize
+from atsf.fitters.base import INSTANT_ROWS, SearchSize
 from atsf.fitters.dispatch import Dispatcher
+from atsf.fitters.registry import fitter_for
 from atsf.optimizers import get_optimizer
+from atsf.problem.builder import last_step
 from atsf.problem.callbacks import Hooks, subtask
 from atsf.problem.definition import Problem
 from atsf.racing.generations import Exploration
 from atsf.racing.race import Race, RaceOptions
-from atsf.racing.rungs import build_rungs
+from atsf.racing.rungs import build_rungs, worth_screening
 from atsf.racing.scheduler import Scheduler
 from atsf.racing.table import Table
 from atsf.racing.time_budget import TimeBudget
@@ -35,6 +37,8 @@ from atsf.search.checks import drop_probability
 # With ensemble=True, this many of each generation's best finish; half as many under max_time. The ensembles benchmark
 # gained nothing from blending 8.
 _ENSEMBLE_FINALISTS = 16
+_FEWEST_FINALISTS = 3  # a winner, and runners-up to compare it with
+_INSTANT_FINALISTS = 6  # where a fit takes about a millisecond
 
 
 def choose_seed(random_state: Any, checkpoint: Checkpoint | None) -> int:
@@ -69,11 +73,10 @@ def open_exploration(
     ``start`` is the time at which ``fit`` was called, and ``context`` is that of its callbacks.
     """
     optimizer, grid = get_optimizer(search.optimizer), problem.space.grid(search.n_iter)
-    n_candidates, options = len(grid) if grid else search.n_iter, _race_options(search, problem, grid)
-    evaluator, splits = build_evaluator(search, problem, n_candidates), problem.dataset.splits
-    racing, n_train = options.drop_probability is not None, max(len(train) for train, _ in splits)
-    trees = not evaluator.scorekeeper.needs_model and evaluator.dispatcher.has_imitations
-    rungs = build_rungs(len(splits), n_train, n_candidates, racing, search.subsample, trees, options.keep)
+    n_candidates, splits = len(grid) if grid else search.n_iter, problem.dataset.splits
+    evaluator, options = build_evaluator(search, problem, n_candidates), _race_options(search, problem, grid)
+    racing, screen = options.drop_probability is not None, worth_screening(n_candidates, bool(search.max_time))
+    rungs = build_rungs([len(train) for train, _ in splits], racing, search.subsample, screen)
     budget = TimeBudget(problem, start, search.max_time, bool(search.refit), search.ensemble)
     if search.max_time or search.n_jobs not in (None, 1):
         evaluator.dispatcher.load()  # or a compilation would be taken for the cost of a fit
@@ -95,9 +98,17 @@ def _race_options(search: Any, problem: Problem, grid: list[Setting] | None) -> 
     return RaceOptions(
         drop_probability=drop_probability(search),
         beta=beta if problem.objectives.sacrificial else 0.0,
-        keep=_ENSEMBLE_FINALISTS // (2 if search.max_time else 1) if search.ensemble else 1,
+        fewest=_fewest_finalists(search, problem),
+        blending=bool(search.ensemble),
         protected=next((setting.key for setting in grid or () if problem.is_untuned(setting)), None),
     )
+
+
+def _fewest_finalists(search: Any, problem: Problem) -> int:
+    if search.ensemble:
+        return _ENSEMBLE_FINALISTS // (2 if search.max_time else 1)
+    instant = all(fitter_for(last_step(variant)).instant for variant in problem.variants)
+    return _INSTANT_FINALISTS if instant and problem.dataset.n <= INSTANT_ROWS else _FEWEST_FINALISTS
 
 
 def _identity(search: Any, problem: Problem) -> dict[str, Any]:

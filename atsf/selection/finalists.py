@@ -11,7 +11,7 @@ from atsf.core.archive import non_dominated
 from atsf.problem.builder import Builder
 from atsf.problem.jobs import Portions
 from atsf.racing.candidate import Candidate, best_first
-from atsf.racing.penalty import beta_for
+from atsf.racing.penalty import tie_penalties
 from atsf.racing.table import Table, losses
 from atsf.selection.choice import Choice
 from atsf.selection.front import Front
@@ -34,18 +34,27 @@ def find_finalists(table: Table, builder: Builder, beta: float | None, as_grid_s
         return None
     leader = best_first(scored)[0]
     finalists = [c for c in scored if c.deepest == leader.deepest and c.status == leader.status]
-    beta = beta_for(table, leader, beta)
-    penalties = {c: beta * c.sacrificial_error for c in finalists}
+    penalties = dict(zip(finalists, _penalties(table, finalists, beta).tolist(), strict=True))
     sacrificial = table.objectives.sacrificial_names
     names = list(dict.fromkeys(table.beneficial_names + ["sacrificial_error"] * bool(sacrificial) + sacrificial))
     on_front = dict(zip(finalists, non_dominated(losses(finalists, names).round(12)), strict=True))
     digits = 400 if as_grid_search else 12  # GridSearchCV lets rounding error break a tie, and then takes the first
-    finalists.sort(key=lambda c: (-round(c.score - penalties[c], digits), not (on_front[c] or as_grid_search)))
+    finalists.sort(
+        key=lambda c: (-round(c.score - penalties[c], digits), not (on_front[c] or as_grid_search), c.memorization)
+    )
     oof = _out_of_fold(table, finalists, penalties, leader.deepest)
     index = {candidate: i for i, candidate in enumerate(table.candidates)}
     members = [Member(oof, builder, c.setting.params, index[c], Choice(i)) for i, c in enumerate(finalists)]
     front = Front(members, [member for member, c in zip(members, finalists, strict=True) if on_front[c]], names)
     return Finalists({c: c.score - penalties[c] for c in finalists}, leader.deepest, front)
+
+
+def _penalties(table: Table, finalists: list[Candidate], beta: float | None) -> np.ndarray:
+    if beta is not None:
+        return beta * np.array([c.sacrificial_error for c in finalists])
+    paired = table.paired(finalists, finalists[0].deepest, table.axis(table.scoring.main))
+    is_loss = table.dataset.target.regression or table.scoring.metrics[table.scoring.main].label.startswith("neg_")
+    return tie_penalties(paired, np.array([c.memorization for c in finalists]), is_loss)
 
 
 def _out_of_fold(
@@ -92,15 +101,12 @@ def _rivals(table: Table, finalists: list[Candidate], portions: Portions) -> np.
     rivals = [c for c in dropped if c.deepest[0].share == share and table.can_pair(c, c.deepest[0], axis)]
     if not rivals or not (table.splits_stand_alone or axis.view is None):
         return None
-    efforts = [c.deepest[0].effort for c in rivals]
     parts, rng = [], np.random.default_rng([table.dataset.seed, 7])
     for portion in portions:
         known = table.paired(finalists, (portion,), axis).sums
         part, ran = np.zeros((len(rivals), known.shape[1])), np.zeros(len(rivals), dtype=bool)
-        for effort in set(efforts):
-            theirs = portion._replace(effort=effort)
-            if ours := [i for i, c in enumerate(rivals) if efforts[i] == effort and table.can_pair(c, theirs, axis)]:
-                part[ours], ran[ours] = table.paired([rivals[i] for i in ours], (theirs,), axis).sums, True
+        if ours := [i for i, c in enumerate(rivals) if table.can_pair(c, portion, axis)]:
+            part[ours], ran[ours] = table.paired([rivals[i] for i in ours], (portion,), axis).sums, True
         part[~ran] = rng.choice(np.vstack([known, part[ran]]), np.count_nonzero(~ran))
         parts.append(part)
     return np.asarray(np.hstack(parts) if axis.view is None else sum(parts))

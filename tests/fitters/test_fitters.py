@@ -37,7 +37,7 @@ def fold_of(X, y, budget=2**28, labels_suffice=True, exact=False, **fit_params):
 
 def shared_fit(model, fold):
     """The answers of a model's fitter, or None if it steps aside."""
-    fitter, step = fitter_for(model), Step(model, model.get_params(deep=False), lambda changes: clone(model))
+    fitter, step = fitter_for(model), Step(model, model.get_params(deep=False), lambda: clone(model))
     return fitter.fit(step, fold) if fitter.claims(step, fold.fit_params) else None
 
 
@@ -318,9 +318,3 @@ def test_the_cache_keeps_to_its_budget():
     for key, size in [("a", 100), ("b", 100), ("a", 100), ("c", 100), ("huge", 999)]:
         cache.get(key, lambda size=size: np.zeros(size))
     assert [cache.peek(key) is not None for key in ("a", "b", "c", "huge")] == [True, False, True, False]
-
-
-def test_an_imitation_of_boosting_goes_as_far_in_fewer_steps():
-    model = LGBMRegressor(n_estimators=200, learning_rate=0.02)
-    changes = fitter_for(model).cheapened(Step(model, model.get_params(), clone), 0.15)
-    assert changes == {"n_estimators": 30, "learning_rate": pytest.approx(200 * 0.02 / 30)}

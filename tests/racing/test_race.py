@@ -69,10 +69,10 @@ def test_subsamples_keep_rare_classes_and_whole_groups():
     rng = np.random.default_rng(0)
     X, groups = numbered(rng.normal(size=(6000, 2))), np.arange(6000) // 6
     y = np.where(np.arange(6000) % 901 == 0, 2, X[:, 1] > 0)
-    search = ATSFSearchCV(Spy(), {"depth": range(1, 11)}, cv=ms.GroupKFold(3), sacrificial=(), random_state=0)
+    search = ATSFSearchCV(Spy(), {"depth": range(1, 15)}, cv=ms.GroupKFold(3), sacrificial=(), random_state=0)
     search.fit(X, y, groups=groups)
     small = [record for record in SEEN if len(record["train"]) < 2000]
-    assert len(small) == 10 and (search.cv_results_["n_samples"] < 2000).any()
+    assert len(small) == 14
     assert set(small[0]["y"]) == {0, 1, 2} and set(np.bincount(groups[small[0]["train"]])) == {0, 6}
 
 
