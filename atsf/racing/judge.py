@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from atsf.core.archive import Archive
 from atsf.core.paired import PairedScores
@@ -14,7 +15,7 @@ from atsf.core.paired import PairedScores
 # A deficit below this many standard errors of the final score counts as a tie. Without it, candidates that make
 # almost the same predictions could never be told apart, and all of them would get every split.
 _SLACK = 0.1
-_FOR_SURE = 0.97  # the probability at which a candidate counts as beaten beyond doubt
+_FOR_SURE = 0.15  # "beaten for sure" leaves this share of the doubt that dropping allows: 97% at race=0.8
 
 
 class Reason(StrEnum):
@@ -34,6 +35,7 @@ class Field(NamedTuple):
     memorization: np.ndarray  # zeros where it does not count
     penalties: np.ndarray | float = 0.0  # from a fixed sacrificial weight
     done: float = 1.0  # the share of the splits that the scores rest on
+    by_split: np.ndarray | None = None  # the main axis on each split, where there are several
     families: Sequence[Hashable] = ()  # if given, the best of each goes on
     protected: Sequence[int] = ()
 
@@ -64,7 +66,11 @@ def judge(field: Field, policy: Policy) -> Ruling:
     dominates = np.prod([axis.no_worse(slack) for axis in field.axes], axis=0)
     dominates *= field.memorization[:, None] <= field.memorization + policy.tolerance
     undominated = _undominated(dominates, order, policy.drop_probability)
-    in_reach = main.no_worse(0)[:, main.means.argmax()] > 1 - _FOR_SURE
+    doubt = _FOR_SURE * (1 - policy.drop_probability)
+    in_reach = main.no_worse(0)[:, main.means.argmax()] > doubt
+    if field.by_split is not None:
+        close = order[: max(policy.close, 2)]
+        in_reach[close] |= _in_reach_by_splits(field.by_split[close], doubt)
     family_leaders = {field.families[i]: i for i in reversed(order)}.values() if field.families else ()
     survivors = (
         dict.fromkeys(field.protected, Reason.PROTECTED)
@@ -74,6 +80,18 @@ def judge(field: Field, policy: Policy) -> Ruling:
         | dict.fromkeys(undominated, Reason.UNDOMINATED)
     )
     return Ruling(order, undominated, survivors, np.maximum(scores[order[0]] - scores, 1e-12))
+
+
+def _in_reach_by_splits(scores: np.ndarray, doubt: float) -> np.ndarray:
+    """Who is not beaten for sure, going by how these candidates' scores vary against each other from split to split.
+
+    Test rows show only their own luck. For an unstable learner, such as a deep tree, the luck of the fit is larger.
+    """
+    n, n_splits = scores.shape
+    residuals = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
+    variance = (residuals**2).sum() / max((n - 1) * (n_splits - 1), 1)
+    means = scores.mean(axis=1)
+    return np.asarray(means.max() - means < ndtri(1 - max(doubt, 1e-12)) * np.sqrt(2 * variance / n_splits))
 
 
 def _undominated(dominates: np.ndarray, order: list[int], drop_probability: float) -> list[int]:

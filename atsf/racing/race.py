@@ -23,6 +23,7 @@ from atsf.racing.time_budget import Turn
 # Among dozens of candidates, one split's leader is partly lucky, and the paired probabilities overrate it. So this
 # share of the field survives each further split unless it is beaten for sure. See the regret benchmark.
 _CLOSE_SHARE = 0.7
+_AFTER_ONE_SPLIT = 0.4  # of the field goes on in any case, as one split cannot show how much the fits themselves vary
 _LARGE_DATA_TOLERANCE = 0.05  # where fits are dear, memorising less by no more than this does not earn every split
 
 
@@ -162,8 +163,10 @@ class Race:
         self.archive = [c for c in self.archive if not c.failure]
 
     def _weighs_memorization(self, step: int) -> bool:
-        """Whether a rung needs it. Under a time limit it waits for the second split, by which fewer are left."""
-        early = step == 0 and self.budget.limit is not None and len(self.rungs.splits) > 1
+        """Whether a rung needs it. Under a time limit it waits until fewer are left, or for a blend until the end."""
+        early = (
+            self.budget.limit is not None and (step == 0 or self.options.blending) and step < len(self.rungs.splits) - 1
+        )
         return bool(self.problem.objectives.sacrificial) and not early
 
     def _judge(self, alive: list[Candidate], step: int, n_entrants: int) -> list[Candidate]:
@@ -177,7 +180,7 @@ class Race:
             self._fit(alive, (SACRIFICIAL,), len(self.rungs.splits) - step)
         policy = Policy(
             self._drop_probability,
-            self.options.fewest,
+            max(self.options.fewest, math.ceil(n_entrants * _AFTER_ONE_SPLIT) * (len(rung.judged_on) == 1)),
             close=math.ceil(n_entrants * _CLOSE_SHARE ** (step + 1)),
             tolerance=_LARGE_DATA_TOLERANCE if self.rungs.subsamples else 0.0,
         )
@@ -193,11 +196,14 @@ class Race:
     def _field(self, entrants: list[Candidate], portions: Portions, weighs: bool) -> Field:
         axes, options = race_axes(self.table, self.rule.goal, entrants, portions[0]), self.options
         beta = options.beta or 0.0 if weighs and self.rule.penalises else 0.0
+        several = len(portions) > 1 and self.table.splits_stand_alone and not axes[0].pooled
+        by_split = [self.table.paired(entrants, (portion,), axes[0]).means for portion in portions] if several else None
         return Field(
             axes=[self.table.paired(entrants, portions, axis) for axis in axes],
             memorization=np.array([c.memorization * weighs for c in entrants]),
             penalties=beta * np.array([c.sacrificial_error for c in entrants]),
             done=len(portions) / len(self.all_splits),
+            by_split=None if by_split is None else np.transpose(by_split),
             families=[self.problem.family(c.setting) for c in entrants] if options.blending else (),
             protected=[i for i, c in enumerate(entrants) if c.setting.key == options.protected],
         )

@@ -44,7 +44,7 @@ def build_rungs(train_sizes: Sequence[int], racing: bool, subsample: str | float
         return Rungs((), [Rung(tuple(full), tuple(full))])
     # The largest training sets are most like the refit, so they come first. Sizes within a tenth count as equal.
     full.sort(key=lambda portion: -round(10 * train_sizes[portion.split] / max(train_sizes)))
-    shares = _shares(subsample, train_sizes[full[0].split]) if screen or subsample != "auto" else []
+    shares = _shares(subsample, max(train_sizes)) if screen or subsample != "auto" else []
     ends = np.linspace(0, len(full), min(len(full), _MOST_SPLIT_RUNGS) + 1).astype(int)
     splits = [Rung(tuple(full[a:b]), tuple(sorted(full[:b]))) for a, b in itertools.pairwise(ends)]
     return Rungs(tuple(Portion(full[0].split, share) for share in shares), splits)

@@ -63,7 +63,8 @@ class Screen:
                 chosen = {c for c in queue if not c.failure}  # there is nothing to go by yet
             else:
                 paired = self._paired(entrants, portions)
-                close = contenders(paired[0], self.drop_probability)[: len(scored)]
+                close = contenders(paired[0], self.drop_probability)
+                close[np.argsort(-paired[0].means)[:_HEAD]] = True  # one fit's luck is beyond what rows can show
                 chosen = set(queue[: depth([queue.index(c) for c in itertools.compress(scored, close)])])
             if chosen <= tried:
                 break
