@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import uniform
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.tree import DecisionTreeRegressor
 
 from atsf import NSGA2, ATSFSearchCV, Goal
 
@@ -95,3 +98,68 @@ def test_a_candidate_that_gains_fastest_with_more_rows_gets_its_real_fits():
     grid = [{"a": np.linspace(0.5, 0.55, 8), "b": [1.0]}, {"a": [1.0], "b": [0.6]}]
     search = ATSFSearchCV(Learner(), grid, scoring="neg_mean_absolute_error", sacrificial=(), random_state=0)
     assert search.fit(rows, rows[:, 0]).best_params_ == {"a": 1.0, "b": 0.6}
+
+
+class Scripted(Bowl):
+    """Its errors on a subsample and on all rows are given. With None it fails, and with "flat" it is constant."""
+
+    def __init__(self, errors=(1, 1)):
+        self.errors = errors
+
+    def fit(self, X, y):
+        self.error_ = self.errors[len(X) > 2000]
+        if self.error_ is None:
+            raise ValueError("too few rows")
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X)) if self.error_ == "flat" else X[:, 0] + self.error_ * X[:, 1]
+
+
+def scripted(errors):
+    rows = np.random.default_rng(0).normal(size=(6000, 2))
+    search = ATSFSearchCV(Scripted(), {"errors": errors}, sacrificial=(), error_score="raise", random_state=0)
+    return search.fit(rows, rows[:, 0])
+
+
+FAITHFUL = [(size / 100, size / 100) for size in range(10, 50)]
+
+
+def test_a_subsample_that_ranks_well_saves_most_real_fits():
+    search = scripted(FAITHFUL)
+    assert search.best_index_ == 0 and np.count_nonzero(search.cv_results_["n_splits_evaluated"]) <= 12
+
+
+@pytest.mark.parametrize(
+    "errors",
+    [
+        [(a, abs(0.37 - b) + 0.01) for a, b in FAITHFUL],  # the best lie far down the queue, between two probes
+        [(0.1 + b * 1e-9, 0.9 if b != 0.33 else 0.1) for _, b in FAITHFUL],  # no signal, and a needle
+        [*FAITHFUL, (None, 0.01), (2, 2)],
+        [*FAITHFUL, ("flat", 0.01), (2, 2)],
+    ],
+    ids=["misranked", "no signal", "fails", "constant"],
+)
+def test_a_subsample_that_misleads_does_not_lose_the_winner(errors):
+    search = scripted(errors)
+    assert search.best_params_["errors"][1] == min(b for _, b in errors)
+    assert "failed" not in search.cv_results_["status"]
+
+
+def test_the_front_keeps_what_trades_error_for_memorisation():
+    grid = {"min_samples_leaf": [1, 2, 4, 8, 16, 32, 64, 128]}
+    raced, unraced = (searched(DecisionTreeRegressor(), grid, Y, sacrificial="auto", race=race) for race in (0.8, None))
+    assert [m.index for m in raced.front_] == [m.index for m in unraced.front_]
+    assert np.ptp([m.metrics["memorization"] for m in raced.front_]) > 0.15
+
+
+def test_a_clear_winner_has_runners_up_and_the_untuned_estimator_finishes():
+    search = searched(Bowl(), {"a": [0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.0], "b": [1.0]}, X[:, 0] + 0.8 * X[:, 2])
+    assert np.flatnonzero(search.cv_results_["status"] == "finished").tolist() == [0, 1, 2, 7]
+    assert search.cv_results_["n_splits_evaluated"].tolist() == [5, 5, 5, 2, 1, 1, 1, 5]
+
+
+def test_forests_of_different_sizes_are_judged_as_they_are(binary):
+    grid, model = {"n_estimators": [2, 10, 25], "max_depth": [2, 3, 5, 8]}, RandomForestClassifier(random_state=0)
+    ours, theirs = (kind(model, grid, cv=2).fit(*binary).cv_results_ for kind in (ATSFSearchCV, GridSearchCV))
+    np.testing.assert_array_equal(ours["split0_test_score"], theirs["split0_test_score"])
