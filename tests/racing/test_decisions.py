@@ -1,14 +1,20 @@
 """Whole searches on bowls whose lowest point is known, so that each of the search's decisions can be checked."""
 
+import time
+
 import numpy as np
 import pytest
 from scipy.stats import uniform
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 from atsf import NSGA2, ATSFSearchCV, Goal
+from atsf.racing import race as race_module
+from atsf.selection import finalists
+from tests.helpers import Spy
 
 RNG = np.random.default_rng(0)
 X = np.column_stack([RNG.normal(size=600), RNG.normal(size=(600, 8))])
@@ -116,9 +122,9 @@ class Scripted(Bowl):
         return np.zeros(len(X)) if self.error_ == "flat" else X[:, 0] + self.error_ * X[:, 1]
 
 
-def scripted(errors):
-    rows = np.random.default_rng(0).normal(size=(6000, 2))
-    search = ATSFSearchCV(Scripted(), {"errors": errors}, sacrificial=(), error_score="raise", random_state=0)
+def scripted(errors, model=None, **settings):
+    rows, grid = np.random.default_rng(0).normal(size=(6000, 2)), errors if model else {"errors": errors}
+    search = ATSFSearchCV(model or Scripted(), grid, sacrificial=(), error_score="raise", random_state=0, **settings)
     return search.fit(rows, rows[:, 0])
 
 
@@ -134,11 +140,14 @@ def test_a_subsample_that_ranks_well_saves_most_real_fits():
     "errors",
     [
         [(a, abs(0.37 - b) + 0.01) for a, b in FAITHFUL],  # the best lie far down the queue, between two probes
-        [(0.1 + b * 1e-9, 0.9 if b != 0.33 else 0.1) for _, b in FAITHFUL],  # no signal, and a needle
+        [(0.1, 0.01 if b == 0.35 else b) for _, b in FAITHFUL],  # no signal, and a needle
+        [
+            (a, {0.2: 0.105, 0.25: 0.01}.get(b, b)) for a, b in FAITHFUL
+        ],  # a probe comes second, and the best lies beyond
         [*FAITHFUL, (None, 0.01), (2, 2)],
         [*FAITHFUL, ("flat", 0.01), (2, 2)],
     ],
-    ids=["misranked", "no signal", "fails", "constant"],
+    ids=["misranked", "no signal", "runner-up", "fails", "constant"],
 )
 def test_a_subsample_that_misleads_does_not_lose_the_winner(errors):
     search = scripted(errors)
@@ -163,3 +172,101 @@ def test_forests_of_different_sizes_are_judged_as_they_are(binary):
     grid, model = {"n_estimators": [2, 10, 25], "max_depth": [2, 3, 5, 8]}, RandomForestClassifier(random_state=0)
     ours, theirs = (kind(model, grid, cv=2).fit(*binary).cv_results_ for kind in (ATSFSearchCV, GridSearchCV))
     np.testing.assert_array_equal(ours["split0_test_score"], theirs["split0_test_score"])
+
+
+def test_subsamples_keep_a_trade_off_and_the_best_of_each_family():
+    search = scripted(FAITHFUL, objectives={"wanted": lambda model, X, y: -abs(model.errors[1] - 0.35)})
+    assert search.front_.pick(maximize="wanted").params == {"errors": (0.35, 0.35)}
+    other = type("Other", (Scripted,), {})((0.355, 0.01))
+    assert scripted({"m": [*map(Scripted, FAITHFUL), other]}, Pipeline([("m", Scripted())])).best_params_ == {
+        "m": other
+    }
+
+
+def recorded(monkeypatch, module, name):
+    """The arguments of each call of a function."""
+    calls, function = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *arguments: calls.append(arguments) or function(*arguments))
+    return calls
+
+
+def test_the_judge_is_told_of_the_splits_so_far_and_asked_to_keep_a_shrinking_share(monkeypatch):
+    calls = recorded(monkeypatch, race_module, "judge")
+    results = searched(Ranker(), {"blur": np.linspace(0.5, 0.8, 40)}, LABELS, ensemble=True).cv_results_
+    assert [policy.close for _, policy in calls] == [28, 20, 14, 10, 7]
+    field, finished = calls[-1][0], results["status"] == "finished"
+    for split in range(5):
+        np.testing.assert_allclose(
+            np.sort(field.by_split[:, split]), np.sort(results[f"split{split}_test_score"][finished])
+        )
+    assert set(field.families) == {"Ranker"}
+
+
+@pytest.mark.parametrize("model, y, is_loss", [(Bowl(), Y, True), (Ranker(), LABELS, False)])
+def test_a_real_valued_loss_gets_the_narrower_tie(monkeypatch, model, y, is_loss):
+    calls = recorded(monkeypatch, finalists, "tie_penalties")
+    searched(model, {}, y, sacrificial="auto")
+    assert calls[0][2] is is_loss
+
+
+def test_an_optimiser_is_told_how_far_each_candidate_got():
+    class Listener:
+        told = []
+
+        def start(self, space, rng):
+            return self
+
+        def ask(self):
+            return np.linspace(0.05, 0.65, 10)[:, None] + len(self.told) / 100
+
+        def tell(self, observations):
+            self.told.append(observations)
+
+    results = searched(Bowl(b=0.2), {"a": uniform()}, Y, optimizer=Listener(), n_iter=20).cv_results_
+    np.testing.assert_array_equal(Listener.told[0].completeness, results["n_splits_evaluated"][:10] / 5)
+    np.testing.assert_array_equal(Listener.told[0].shortfall > 0, results["status"][:10] == "dropped")
+
+
+def test_a_candidate_over_the_cap_gets_no_real_fit():
+    grid, goal = {"min_samples_leaf": [1, 2, 100]}, Goal(max_memorization=0.2)
+    results = searched(DecisionTreeRegressor(), grid, Y, sacrificial="auto", goal=goal).cv_results_
+    assert results["n_splits_evaluated"].tolist() == [0, 0, 5]
+
+
+def test_under_a_goal_a_candidates_own_threshold_earns_it_nothing():
+    grid = [{"blur": [0.4]}, {"cut": [1.5]}]
+    assert searched(Ranker(blur=0.01), grid, LABELS, goal=Goal(fn_cost=2)).cv_results_["in_archive"].tolist() == [
+        False,
+        True,
+    ]
+
+
+def test_the_quickest_to_predict_finishes(monkeypatch):
+    now, predict = [0.0], Bowl.predict
+
+    def timed(self, X):
+        now[0] += self.a
+        return predict(self, X)
+
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(Bowl, "predict", timed)
+    search = searched(Bowl(b=0.2), {"a": np.linspace(0.1, 0.7, 8)}, Y, objectives=["predict_time"])
+    assert search.cv_results_["on_front"].all()
+
+
+def test_when_every_survivor_gets_nan_the_others_are_asked():
+    def scorer(model, X_test, y):
+        return np.nan if model.depth <= 3 and (X_test[-1] == X[-1]).all() else -model.depth
+
+    with pytest.warns(UserWarning, match="non-finite"):
+        search = searched(
+            Spy(depth=99), {"depth": range(1, 9)}, LABELS, scoring=scorer, objectives=["error"], cv=KFold()
+        )
+    assert search.best_params_ == {"depth": 4}
+
+
+def test_the_front_is_in_the_order_of_the_penalised_score():
+    grid = {"min_samples_leaf": [1, 2, 4, 8, 16, 32, 64, 128]}
+    front = searched(DecisionTreeRegressor(), grid, Y, sacrificial="auto", sacrificial_weight=1.0).front_
+    utilities = [m.metrics["score"] - m.metrics["sacrificial_error"] for m in front]
+    assert len(front) > 3 and utilities == sorted(utilities, reverse=True)
