@@ -7,7 +7,7 @@ import inspect
 import random
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from types import CodeType, ModuleType
 from typing import Any
@@ -34,12 +34,12 @@ class Fingerprinter:
     """Walks a value down to its numbers and text. Use each for one value."""
 
     def __init__(self) -> None:
-        self._seen: dict[int, Any] = {}  # holds each object, so that no other can take its id
+        self._met: dict[int, tuple[Any, str]] = {}  # each with its digest; holding it keeps others from taking its id
 
-    def digest(self, value: Any) -> str:
+    def digest(self, value: Any, depth: int = 0) -> str:
         """The digest, in hexadecimal."""
         digest = hashlib.sha256()
-        for part in self._parts(value, 0):
+        for part in self._parts(value, depth):
             digest.update(part.encode(errors="backslashreplace") + b"\0" if isinstance(part, str) else part)
         return digest.hexdigest()
 
@@ -53,8 +53,17 @@ class Fingerprinter:
         elif depth < _DEEPEST:
             yield "("
             for part in self._content(value):
-                yield from self._parts(part, depth + 1)
+                yield from self.of_part(part, depth + 1)
             yield ")"
+
+    def of_part(self, part: Any, depth: int) -> Iterable[str | bytes]:
+        """A part of a compound value. Each object is walked once, however often it is met, or if it holds itself."""
+        if is_plain(part):
+            return self._parts(part, depth)
+        if id(part) not in self._met:
+            self._met[id(part)] = part, "itself"
+            self._met[id(part)] = part, self.digest(part, depth)
+        return [self._met[id(part)][1]]
 
     def has_parts(self, array: np.ndarray) -> bool:
         """Whether an array's bytes will not do: records have padding between their fields."""
@@ -107,21 +116,11 @@ class Fingerprinter:
             return (value.fget,)
         if isinstance(value, partial):
             return value.func, value.args, value.keywords
-        if id(value) in self._seen and inspect.isfunction(value):  # it calls itself, or was met before
-            return (value.__qualname__,)
         if inspect.isfunction(value):
-            self._seen[id(value)] = value
             return self._of_function(value)
         if inspect.ismethod(value) or inspect.isbuiltin(value):
             return getattr(value, "__func__", value.__name__), value.__self__
-        return self._on_path(value)
-
-    def _on_path(self, value: Any) -> Iterator[Any]:
-        """An object's state, unless the object is part of itself."""
-        if id(value) not in self._seen:
-            self._seen[id(value)] = value
-            yield from self._of_estimator(value) if is_estimator(value) else _of_instance(value)
-            del self._seen[id(value)]
+        return self._of_estimator(value) if is_estimator(value) else _of_instance(value)
 
     def _of_estimator(self, estimator: Any) -> Any:
         """Its type, its parameters and, as for a frozen step, what it has learnt."""

@@ -6,6 +6,7 @@ import inspect
 import json
 import re
 import sqlite3
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,10 @@ class Format1Fingerprinter(Fingerprinter):
     """The digests of format 1. ``blind`` tells whether the value held anything of consequence that they pass over."""
 
     blind = False
+
+    def of_part(self, part: Any, depth: int) -> Iterable[str | bytes]:
+        """Written out in full each time."""
+        return self._parts(part, depth)
 
     def has_parts(self, array: np.ndarray) -> bool:
         """Records went by their bytes."""

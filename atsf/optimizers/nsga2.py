@@ -50,7 +50,7 @@ class _Run:
         if self.algorithm is None:
             return self.space.sample(self.settings.population_size, self.rng)
         points = self.algorithm.ask().get("X")
-        # A small step means nothing among unordered values, so those mutate by a fresh draw.
+        # A small step means nothing among unordered values, so those mutate by a fresh draw, about one time in seven.
         redraw = self.space.categorical & (self.rng.random(points.shape) < 0.15)
         return np.where(redraw, self.rng.random(points.shape), points)
 

@@ -51,9 +51,8 @@ def _preprocessing(regression: bool) -> Pipeline:
     # That would also relabel a new frame's columns by position, so first pick those of the training frame by name.
     by_name = ColumnTransformer([], remainder=frame, verbose_feature_names_out=False)
     steps = by_name.set_output(transform="pandas"), call("infer_objects"), columns
-    return Pipeline(
-        list(zip(("functiontransformer-1", "functiontransformer-2", "columntransformer"), steps, strict=True))
-    )
+    names = "functiontransformer-1", "functiontransformer-2", "columntransformer"  # stored checkpoints depend on them
+    return Pipeline(list(zip(names, steps, strict=True)))
 
 
 def _families(regression: bool) -> list[Any]:

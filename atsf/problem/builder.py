@@ -46,7 +46,8 @@ class Builder:
         """A new estimator with these parameters: the whole, or the part of it that ``template`` is."""
         template = self.estimator if template is None else template
         own = any(template is part for part in (self.estimator, last_step(self.estimator)))
-        # Those are fresh clones, so one that holds nothing mutable can be copied, which is ten times quicker.
+        # The builder's own estimator is an unfitted clone. If it holds nothing mutable, a copy is as good as a clone,
+        # and ten times quicker.
         usual = getattr(type(template), "__sklearn_clone__", None) is BaseEstimator.__sklearn_clone__
         quick = own and usual and all(map(is_plain, vars(template).values()))
         estimator = copy.copy(template) if quick else self._fresh(template)

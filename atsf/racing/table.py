@@ -12,7 +12,7 @@ import numpy as np
 from atsf.core.metrics import RATES, Counts, Truth, View, sums_by
 from atsf.core.paired import PairedScores
 from atsf.problem.definition import Problem
-from atsf.problem.jobs import SACRIFICIAL, Outcome, Portion, Portions
+from atsf.problem.jobs import SACRIFICIAL, UNTUNED, Outcome, Portion, Portions
 from atsf.problem.objectives import as_loss
 from atsf.racing.candidate import WORST_SACRIFICIAL_ERROR, Candidate, Status
 
@@ -65,6 +65,10 @@ class Table:
         """Enter the outcome of a fit. A main score of NaN fails its candidate, once another has a score there."""
         candidate.add(portion, outcome)
         if portion == SACRIFICIAL or outcome.error:
+            return
+        if candidate.setting is UNTUNED:  # it is only a baseline, so nothing about the real candidates follows from it
+            if self.has_predictions and outcome.predicted is None:
+                candidate.fail(portion, "It gives no predictions.")
             return
         self.scoring = self.scoring.with_names_of(outcome.scores)
         self.has_predictions &= outcome.predicted is not None

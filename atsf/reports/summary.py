@@ -111,6 +111,6 @@ def summary_rows(search: Any) -> list[tuple[str, str]]:
         rows.append(("Families", families))
     status = Counter(search.cv_results_["status"])
     tally = f"{status['finished']} finished, {status['dropped']} dropped, {status['failed']} failed"
-    effort = f"{len(search.front_)} on the front; {facts['n_fits']} fits in {facts['seconds']:.3g} s"
-    rows.append(("Candidates", f"{status.total()} tried: {tally}; {effort}"))
+    work = f"{len(search.front_)} on the front; {facts['n_fits']} fits in {facts['seconds']:.3g} s"
+    rows.append(("Candidates", f"{status.total()} tried: {tally}; {work}"))
     return rows + [("Note", note) for note in _notes(search, model, trivial)]

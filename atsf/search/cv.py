@@ -44,7 +44,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
     ----------
     estimator : estimator or pipeline
     param_grid : dict or list of dicts
-        For each parameter a list, an array or a scipy distribution. A sorted list of numbers is searched as a range.
+        For each parameter a list, an array or a distribution. A sorted list of numbers is searched as a range.
     scoring : str, callable, list or dict, optional
         What "best" means, as in GridSearchCV. With several metrics, ``refit`` names the main one (otherwise it is
         the first), and the others join the front.
@@ -60,8 +60,8 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         Metrics whose distance from chance on shuffled labels is minimised: the same three, or ``"f1_macro"``.
         ``()`` turns them off.
     sacrificial_weight : "auto" or float, default="auto"
-        The winner minimises the main loss plus this times the sacrificial error. Under ``"auto"``, memorising
-        everything costs 1.5 standard errors of the best score, so it decides only where the data cannot.
+        With a number, the winner minimises the main loss plus this times the sacrificial error. Under ``"auto"``, the
+        best score wins, unless a finalist that memorises less ties with it, to within half a paired standard error.
     optimizer : str or optimiser, default="nsga2"
         ``"nsga2"``, ``"annealing"``, ``"evolution_strategy"``, or an :class:`NSGA2`, :class:`Annealing` or
         :class:`EvolutionStrategy`.
@@ -72,9 +72,11 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
     cv : int, splitter or iterable, optional
         As in GridSearchCV.
     race : float or None, default=0.8
-        A candidate is dropped once it is dominated with this probability. With None, each gets every split.
+        A candidate may be dropped once one that memorises no more dominates it with this probability. With None,
+        each gets every split.
     subsample : "auto", float or None, default="auto"
-        The share of the training rows on the race's first rung. ``"auto"`` subsamples from 4,000 rows.
+        The share of the training rows by which candidates are first put in order. ``"auto"`` subsamples from
+        4,000 rows.
     refit : bool, str or callable, default=True
         As in GridSearchCV. A callable turns the race off, so that it compares like with like.
     ensemble : bool, default=False

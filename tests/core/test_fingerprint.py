@@ -86,6 +86,16 @@ def test_global_random_state_does_not_count():
     assert digests() == before
 
 
+def test_objects_that_all_refer_to_each_other_are_walked_once():
+    def tangle(last):
+        nodes = [types.SimpleNamespace(value=value) for value in (*range(11), last)]
+        for node in nodes:
+            node.others = nodes
+        return fingerprint(nodes[0])
+
+    assert tangle(1) == tangle(1) != tangle(2)
+
+
 def test_another_process_has_the_same_digest():
     code = """
 import atsf, atsf.core.fingerprint, sklearn.tree as t

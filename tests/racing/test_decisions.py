@@ -262,7 +262,7 @@ def test_when_every_survivor_gets_nan_the_others_are_asked():
         search = searched(
             Spy(depth=99), {"depth": range(1, 9)}, LABELS, scoring=scorer, objectives=["error"], cv=KFold()
         )
-    assert search.best_params_ == {"depth": 4}
+    assert search.best_params_ == {"depth": 4} and search.cv_results_["n_splits_evaluated"][3] == 5
 
 
 def test_the_front_is_in_the_order_of_the_penalised_score():
@@ -270,3 +270,10 @@ def test_the_front_is_in_the_order_of_the_penalised_score():
     front = searched(DecisionTreeRegressor(), grid, Y, sacrificial="auto", sacrificial_weight=1.0).front_
     utilities = [m.metrics["score"] - m.metrics["sacrificial_error"] for m in front]
     assert len(front) > 3 and utilities == sorted(utilities, reverse=True)
+
+
+def test_the_untuned_baseline_has_no_say_in_who_fails():
+    def scorer(model, X_test, y):
+        return np.nan if model.depth < 99 and (X_test[-1] == X[-1]).all() else model.depth
+
+    assert searched(Spy(depth=99), {"depth": [1, 2]}, LABELS, scoring=scorer, cv=KFold()).best_score_ == 2
