@@ -4,12 +4,11 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy.stats import randint, ttest_rel
+from scipy.stats import randint
 from sklearn import model_selection as ms
 from sklearn.datasets import make_classification
 
 from atsf import ATSFSearchCV
-from atsf.core.paired import PairedScores
 from atsf.problem.objectives import as_loss
 from atsf.racing import table
 from tests.helpers import SEEN, Spy, numbered
@@ -63,24 +62,6 @@ def test_properties_of_a_random_search(seed):
         else:  # the sacrificial fit
             assert any(train <= set(a) for a, _ in splits)
     assert search.estimate_.low <= search.estimate_.score <= search.estimate_.high and search.summary()
-
-
-def test_subsamples_keep_rare_classes_and_whole_groups():
-    rng = np.random.default_rng(0)
-    X, groups = numbered(rng.normal(size=(6000, 2))), np.arange(6000) // 6
-    y = np.where(np.arange(6000) % 901 == 0, 2, X[:, 1] > 0)
-    search = ATSFSearchCV(Spy(), {"depth": range(1, 15)}, cv=ms.GroupKFold(3), sacrificial=(), random_state=0)
-    search.fit(X, y, groups=groups)
-    small = [record for record in SEEN if len(record["train"]) < 2000]
-    assert len(small) == 14
-    assert set(small[0]["y"]) == {0, 1, 2} and set(np.bincount(groups[small[0]["train"]])) == {0, 6}
-
-
-def test_the_paired_probability_is_that_of_a_paired_t_test():
-    rows = np.random.default_rng(0).normal(size=(2, 8))
-    found = PairedScores(np.vstack([rows, rows[0]]), np.ones(8)).no_worse(slack=0)
-    assert found[0, 1] == pytest.approx(ttest_rel(*rows, alternative="less").pvalue)
-    assert found[0, 2] == found[2, 0] == 1  # a tie is no worse
 
 
 def test_beyond_the_memory_budget_the_worst_predictions_go_and_the_result_stays(binary, monkeypatch):

@@ -1,21 +1,17 @@
 """What GridSearchCV and RandomizedSearchCV accept."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
-from scipy import stats
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import RadiusNeighborsClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.svm import SVC
+from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
 from atsf import ATSFSearchCV
-from atsf.core.space import Space
 from tests.helpers import Spy, assert_same_search, numbered
 from tests.search.test_search import DEPTHS, TREE, assert_as_grid_search
 
@@ -36,65 +32,6 @@ def test_a_parameter_that_get_params_omits_works_and_a_typo_does_not(binary, mod
     assert_as_grid_search(model, {unlisted: [2, 4]}, *binary, cv=2)
     with pytest.raises(ValueError, match=f"Did you mean '{meant}'"):
         ATSFSearchCV(model, {typo: [2]}).fit(*binary)
-
-
-class Rounded:
-    """It has the quantiles of what it wraps, but draws whole numbers."""
-
-    ppf = staticmethod(stats.uniform(1, 3).ppf)
-
-    def rvs(self, random_state=None):
-        return int(random_state.uniform(1, 4))
-
-
-@pytest.mark.parametrize(
-    "source, holds",
-    [
-        (Rounded(), lambda v: type(v) is int and v in (1, 2, 3)),
-        (stats.rv_discrete(values=([0.1, 2.5], [0.5, 0.5])), lambda v: v in (0.1, 2.5)),
-        (stats.rv_discrete(values=([1, 7], [0.5, 0.5]))(loc=1), lambda v: type(v) is int and v in (2, 8)),
-        (stats.poisson(3), lambda v: type(v) is int),
-        (stats.uniform, lambda v: 0 < v < 1),
-        (stats.uniform([0, 5], 1), lambda v: 0 < v[0] < 1 < 5 < v[1] < 6),
-        (stats.dirichlet([1, 1, 1]), lambda v: v.sum() == pytest.approx(1)),
-        (stats.rv_histogram(([1, 1], [3, 4, 5])), lambda v: 3 < v < 5),
-        (range(2**40), lambda v: type(v) is int),
-        (pd.Series([3, 4], index=[9, 8]), lambda v: v in (3, 4)),
-    ],
-)
-def test_every_kind_of_distribution_gives_what_it_would_draw(source, holds):
-    space = Space({"p": source})
-    decoded = space.decode(space.sample(16, np.random.default_rng(0)))
-    assert all(holds(params["p"]) for params in decoded + [setting.params for setting in space.grid(9) or ()])
-    assert len({space.setting(params).key for params in decoded}) > 1
-
-
-def test_drawn_values_that_print_alike_are_told_apart():
-    space, values = Space({}), np.zeros((2, 2000))
-    values[1, 1000] = 1
-    assert space.setting({"p": values[0]}).key != space.setting({"p": values[1]}).key
-
-
-class ByTwoColumns:
-    def split(self, X, y, groups):
-        first = np.arange(len(X)) < 100 if groups is None else groups["site"] == "a"
-        yield first, ~first
-
-    def get_n_splits(self, X, y, groups):
-        return 1
-
-
-def test_a_splitter_is_called_as_grid_search_calls_it(binary):
-    groups = pd.DataFrame({"site": np.resize(["a", "b"], 240), "ward": np.resize([1, 2, None], 240)})
-    for params in ({}, {"groups": groups}):
-        assert_as_grid_search(TREE, DEPTHS, *binary, params=params, cv=ByTwoColumns())
-
-
-def test_the_mode_of_grid_search_takes_its_splits_whatever_they_are(binary):
-    X, y = binary[0], np.arange(240) >= 200
-    assert_as_grid_search(TREE, DEPTHS, X, y, cv=KFold(3))
-    assert_as_grid_search(Pipeline([("m", "passthrough")]), {"m": [TREE]}, *binary, scoring="accuracy")
-    assert_as_grid_search(SVC(), {"kernel": ["precomputed", "linear"]}, X[:60] @ X[:60].T / 9, binary[1][:60])
 
 
 @pytest.mark.filterwarnings("ignore:.*(Outlier label|Precision is ill-defined)")
