@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, indexable
 
-from atsf.core.archive import Archive, non_dominated
+from atsf.core.archive import LEAST_OF_CLASS, Archive, non_dominated
 from atsf.core.checks import require, require_race
 from atsf.core.containers import take
 from atsf.core.metrics import RATES, Truth
@@ -25,7 +25,6 @@ from atsf.selection.models import Member
 from atsf.selection.out_of_fold import Finalist, OutOfFold, OwnMetric, ScoredRows, derived_scores
 
 Classify = Callable[[dict[str, Any], Any], Any]
-_LEAST_OF_CLASS = 20  # below this the normal approximation to a rate fails (eq. 15)
 
 
 class _Sampler:
@@ -40,7 +39,7 @@ class _Sampler:
         """The rows of each class in a sample."""
         if share is None:
             return [len(rows) for rows in self.by_class]
-        return [max(round(share * len(rows)), min(len(rows), _LEAST_OF_CLASS)) for rows in self.by_class]
+        return [max(round(share * len(rows)), min(len(rows), LEAST_OF_CLASS)) for rows in self.by_class]
 
     def error_rates(self, params: dict[str, Any], share: float | None) -> list[float]:
         """The false positive and false negative rates on a fresh sample, or with no share on all rows."""

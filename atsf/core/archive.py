@@ -12,6 +12,8 @@ from scipy.special import ndtr
 from atsf.core.checks import require
 from atsf.core.values import is_between
 
+LEAST_OF_CLASS = 20  # with fewer rows, the normal approximation to a rate fails (eq. 15)
+
 
 def rate_variance(rates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The variance of measured rates (eq. 14). A rate of 0 or 1 counts as half a row from the end, never as certain."""

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
+from atsf.core.archive import LEAST_OF_CLASS
 from atsf.core.decision_rule import DecisionRule
 from atsf.core.goal import Goal
 from atsf.core.metrics import RATES, auc_view, rate_view
-from atsf.problem.jobs import Portion
+from atsf.problem.jobs import Portion, Portions
 from atsf.problem.objectives import STANDARD
 from atsf.racing.candidate import Candidate
 from atsf.racing.table import Axis, Table
@@ -37,3 +40,16 @@ def _main_axis(table: Table, rule: DecisionRule) -> Axis:
     if name in RATES and table.n_classes:
         return Axis("goal", partial(rate_view, RATES[name]))
     return _AUC if name == "roc_auc" and table.n_classes == 2 else table.axis(name or table.scoring.main)
+
+
+def can_compare(table: Table, goal: Goal, portions: Portions) -> bool:
+    """Whether some test rows are enough to drop a candidate by.
+
+    Of two classes, every score but accuracy hangs on the rarer. A handful of its rows give no standard error to trust:
+    a candidate that finds none of three seems to have an F1 of exactly zero.
+    """
+    if table.n_classes != 2 or (
+        DecisionRule(goal, 2).penalises and table.scoring.metrics[table.scoring.main].label == "accuracy"
+    ):
+        return True
+    return bool(np.bincount(table.truth(portions)[0].y, minlength=2).min() >= LEAST_OF_CLASS)

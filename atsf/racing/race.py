@@ -12,7 +12,7 @@ from atsf.core.decision_rule import DecisionRule
 from atsf.core.space import Key
 from atsf.problem.definition import Problem
 from atsf.problem.jobs import SACRIFICIAL, Portions
-from atsf.racing.axes import race_axes
+from atsf.racing.axes import can_compare, race_axes
 from atsf.racing.candidate import Candidate, Status
 from atsf.racing.judge import Field, Policy, judge
 from atsf.racing.rungs import Rungs
@@ -128,9 +128,8 @@ class Race:
 
         def fit(candidates: list[Candidate], portions: Portions, wave: int) -> None:
             step = steps.index(portions)
-            share = (
-                len(steps) - step + len(self.rungs.splits) - 1
-            ) * 2**wave  # each wave gets half the time of the last
+            # Each wave gets half the time of the last.
+            share = (len(steps) - step + len(self.rungs.splits) - 1) * 2**wave
             # Under a time limit nobody skips a subsample, as each tells what the next fit would cost.
             for earlier in steps[:step] if self.budget.limit else ():
                 self._fit(candidates, earlier, share)
@@ -178,6 +177,8 @@ class Race:
             candidate.finish()
         if weighs := self._weighs_memorization(step):
             self._fit(alive, (SACRIFICIAL,), len(self.rungs.splits) - step)
+        if not final and not can_compare(self.table, self.rule.goal, rung.judged_on):
+            return alive
         policy = Policy(
             self._drop_probability,
             max(self.options.fewest, math.ceil(n_entrants * _AFTER_ONE_SPLIT) * (len(rung.judged_on) == 1)),
