@@ -277,3 +277,12 @@ def test_the_untuned_baseline_has_no_say_in_who_fails():
         return np.nan if model.depth < 99 and (X_test[-1] == X[-1]).all() else model.depth
 
     assert searched(Spy(depth=99), {"depth": [1, 2]}, LABELS, scoring=scorer, cv=KFold()).best_score_ == 2
+
+
+@pytest.mark.parametrize(
+    ("positives", "scoring", "drops"), [(15, "f1", False), (15, "accuracy", True), (150, "f1", True)]
+)
+def test_a_handful_of_rare_rows_drops_nobody(positives, scoring, drops):
+    y = (X[:, 0] >= np.sort(X[:, 0])[-positives]).astype(int)
+    search = searched(Ranker(cut=1.0), {"blur": np.linspace(0, 4, 20).tolist()}, y, scoring=scoring)
+    assert (search.cv_results_["n_splits_evaluated"] < 5).any() == drops
