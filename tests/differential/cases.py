@@ -4,7 +4,7 @@ import copy
 import re
 import tempfile
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import joblib
 import numpy as np
@@ -199,6 +199,13 @@ def _is_one_sided(case):
     return bool(re.search("'(f1|average_precision|neg_brier_score)'", str(case.options)))
 
 
+def _score_apart(case, theirs):
+    """Redo each metric alone. Together they share one column of probabilities, whichever class each one asks for."""
+    for name, scorer in case.options["scoring"].items():
+        options = case.options | {"scoring": {name: scorer}, "refit": False}
+        theirs.cv_results_ |= _theirs(replace(case, options=options)).cv_results_
+
+
 def _repeats_itself(case, first):
     again = _theirs(case).cv_results_
     scores = [name for name in again if name.startswith("split")]
@@ -228,6 +235,9 @@ def check(case):
         ours = _ours(case)
         if (differences := _differences(ours, theirs)) and not _repeats_itself(case, theirs):
             return False
+        if differences and isinstance(case.options.get("scoring"), dict):
+            _score_apart(case, theirs)
+            differences = _differences(ours, theirs)
         assert not differences, differences
         assert ours.best_score_ >= means[whole].max() - 1e-9 - 1e-6 * abs(ours.best_score_)
         assert ours.summary()
