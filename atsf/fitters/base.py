@@ -30,6 +30,10 @@ class Step(NamedTuple):
         with self.watch(model):
             return fit_model(model, *fold.training_data())
 
+    def responses(self, fold: Fold) -> Responses:
+        """That estimator's answers on the fold's test rows."""
+        return Responses.of_model(self.fit(fold), fold.X_test)
+
 
 class SearchSize(NamedTuple):
     """How much work a search has ahead of it."""
@@ -84,7 +88,7 @@ class Fitter:
 
     def fit(self, step: Step, fold: Fold) -> Responses | None:
         """A step's answers on the fold's test rows, or None to leave it to the estimator's own fit after all."""
-        return Responses.of_model(step.fit(fold), fold.X_test)
+        return step.responses(fold)
 
     def fit_batch(self, steps: Sequence[Step], fold: Fold) -> Iterator[Responses | None]:
         """The answers of steps that differ only in ``size_parameter``, the largest first, each when it is asked for."""

@@ -75,12 +75,12 @@ class Dispatcher:
             fold = pipeline.through_prefix(self.builder, prefix, settings[0], fold)
         steps = [self._route(setting).step._replace(watch=watch) for setting in settings]
         for step, responses in zip(steps, fitter.fit_batch(steps, fold), strict=True):
-            yield responses or Responses.of_model(step.fit(fold), fold.X_test)
+            yield responses or step.responses(fold)
 
     def fit_whole(self, setting: Setting, fold: Fold, watch: Callable[[Any], Any]) -> Responses:
         """The answers of a candidate's whole estimator, which they hold, for scorers that need the model itself."""
         step = Step(self.builder.estimator, {}, partial(self.builder.build, setting.params), watch)
-        return Responses.of_model(step.fit(fold), fold.X_test)
+        return step.responses(fold)
 
     def _route(self, setting: Setting) -> _Route:
         if setting.key not in self._routes:

@@ -24,7 +24,7 @@ class Logistic(Fitter):
 
     def fit(self, step: Step, fold: Fold) -> Responses:
         """By its own fit, with one pass over the test rows."""
-        return Responses.of_model(step.fit(fold), fold.X_test).predicting_most_probable()
+        return step.responses(fold).predicting_most_probable()
 
 
 FITTERS = (
