@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.datasets import make_classification
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 
 def documents(n: int = 1500, vocabulary: int = 8000) -> tuple[Any, Any]:
@@ -25,7 +26,21 @@ def clusters(n: int, features: int = 20) -> tuple[Any, Any]:
     return X, y
 
 
-GENERATED: dict[str, Callable[[], tuple[Any, Any]]] = {
+def wide(n: int) -> tuple[Any, Any]:
+    """2,000 columns, of which 20 bear on the class and 80 more repeat those."""
+    X, y = make_classification(n, 2000, n_informative=20, n_redundant=80, class_sep=2, random_state=0)
+    return X, y
+
+
+def word_weights(n: int) -> tuple[Any, Any]:
+    """Documents as a sparse matrix of 8,000 columns."""
+    texts, y = documents(n)
+    return TfidfVectorizer().fit_transform(texts), y
+
+
+GENERATED: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "documents": documents,
-    "clusters-62500": lambda: clusters(62_500),
+    "clusters": clusters,
+    "wide": wide,
+    "sparse": word_weights,
 }

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 Case = dict[str, Any]
 _ROOT = Path(__file__).parents[1]
-_SHARED = tuple(_ROOT / "benchmarks" / f"{name}.py" for name in ("generated", "splits", "tuners", "workloads"))
-_WITHOUT_PEERS = tuple(_ROOT / "benchmarks" / f"{name}.py" for name in ("learners", "suite"))
+_SHARED = tuple(_ROOT / "benchmarks" / f"{name}.py" for name in ("generated", "splits", "suite", "tuners", "workloads"))
+_WITHOUT_PEERS = (_ROOT / "benchmarks" / "learners.py",)
 
 
 class Run(NamedTuple):

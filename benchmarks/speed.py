@@ -2,70 +2,79 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchmarks import speed_report
 from benchmarks.harness import Options
 from benchmarks.runs import Case
-from benchmarks.splits import MAX_TRAIN, folds, split
-from benchmarks.tuners import TUNERS, warm_up
-from benchmarks.workloads import workload
-from data import SLIDES
+from benchmarks.suite import REPORT
+from benchmarks.timing import measure
 
-TEN = SLIDES[::3]
+_CLASSES, _NUMBERS = [*REPORT.two_classes, *REPORT.more_classes], REPORT.numbers
+_EVERY = ["mlc_churn", "diamonds", "spambase", *sorted({*_CLASSES, *_NUMBERS} - {"mlc_churn", "diamonds", "spambase"})]
+_LARGE_CLASSES, _LARGE_NUMBERS = ["adult_test", "nassCDS", "letter"], ["diamonds", "rwm5yr"]
+_LARGE = ["adult_test", "diamonds", "nassCDS", "letter"]
+_QUICK_PEERS, _SLOW_PEERS = ("halving", "optuna"), ("flaml", "genetic")
 
 
 class Row(NamedTuple):
-    """A row of the table, and how many runs two cores can afford for it."""
+    """A row of the table, and how much of each peer two cores can afford for it."""
 
-    workload: str
+    learner: str
+    rows: int
     datasets: list[str]
-    splits: int
-    main_peers: tuple[str, ...] = ("random", "optuna")  # these run on every split
-    others_on: int | None = None  # the other peers run on the first split, of this many of the sets
-    max_train: int | None = MAX_TRAIN
+    splits: int = 1
+    peers: tuple[str, ...] = ("random", *_QUICK_PEERS)  # these run in full
+    peers_on: int | None = None  # the first so many of the sets
+    once: tuple[str, ...] = ()  # and these on the first split of the first set
+    sample: int = 0  # the fits of random search that are timed, where it does not run in full
 
 
-PLAN = {
-    **{name: Row(name, SLIDES, 5 if name == "svm" else 3) for name in ("svm", "knn", "tree", "logistic")},
-    "text": Row("text", ["documents"], 3, max_train=None),
-    **{name: Row(name, TEN, 1, ("random",), 3) for name in ("forest", "boosting", "xgboost", "mlp")},
-    "lightgbm": Row("lightgbm", TEN, 3, ("random",), 3),
-    "large": Row("lightgbm", ["clusters-62500"], 1, max_train=None),
-}
+_TREE_ENSEMBLES = ("forest", "extra trees", "gradient boosting")
+_LINEAR = ("random", *_QUICK_PEERS, "path")
+PLAN = [
+    Row("svm", 500, _CLASSES, 2, once=_SLOW_PEERS),
+    Row("svr", 500, _NUMBERS, 3, once=_SLOW_PEERS),
+    *(Row(name, 500, _EVERY, 2, once=_SLOW_PEERS) for name in ("knn", "tree")),
+    Row("plain logistic", 500, _CLASSES, 2, _LINEAR, once=_SLOW_PEERS),
+    Row("ridge", 500, _NUMBERS, 3, (*_LINEAR, "leave_one_out"), once=_SLOW_PEERS),
+    Row("lasso", 500, _NUMBERS, 3, _LINEAR, once=_SLOW_PEERS),
+    *(Row(name, 500, _EVERY, peers_on=3, once=("flaml",), sample=20) for name in _TREE_ENSEMBLES),
+    Row("plain logistic", 10_000, _LARGE_CLASSES, peers=("halving", "path"), sample=30),
+    Row("ridge", 10_000, _LARGE_NUMBERS, 2, (*_LINEAR, "leave_one_out")),
+    Row("lasso", 10_000, _LARGE_NUMBERS, 2, _LINEAR),
+    Row("tree", 10_000, _LARGE),
+    Row("knn", 10_000, _LARGE, peers=("halving",), once=("optuna",), sample=30),
+    Row("svm", 10_000, _LARGE_CLASSES, peers=("halving",), peers_on=2, sample=15),
+    Row("svr", 10_000, _LARGE_NUMBERS, peers=("halving",), sample=15),
+    *(Row(name, 10_000, _LARGE[:3], peers=("halving",), peers_on=2, sample=15) for name in _TREE_ENSEMBLES),
+    *(
+        Row(name, rows, [shape], peers=("path",) * (name == "plain logistic"), sample=15)
+        for shape, rows in (("wide", 500), ("sparse", 2000))
+        for name in ("svm", "knn", "tree", "forest", "plain logistic")
+    ),
+    Row("text", 1200, ["documents"]),
+    *(Row(name, 500, _CLASSES[2:5]) for name in ("lightgbm", "xgboost", "boosting", "mlp")),
+]
 
 
-def _measure(row: str, dataset: str, seed: int, tuner: str, candidates: int) -> Case:
-    work, data = workload(PLAN[row].workload), split(dataset, seed, PLAN[row].max_train)
-    warm_up(tuner)
-    start = time.perf_counter()
-    try:
-        model = TUNERS[tuner](work, data.X, data.y, folds(seed), candidates, seed)
-    except ValueError:
-        if tuner != "halving":  # whose first subsample can lose a rare class
-            raise
-        return {"seconds": math.nan, "error": math.nan}
-    return {"seconds": time.perf_counter() - start, "error": data.error(model)}
-
-
-def _cases(options: Options, name: str) -> Iterator[Case]:
-    row, budgets = PLAN[name], (15, 10) if options.quick else (60, 30, 15) if name == "svm" else (60,)
+def _cases(options: Options, row: Row) -> Iterator[Case]:
     for case in options.grid(row.datasets, row.splits):
-        everyone = (
-            case["seed"] == options.first_split
-            and case["dataset"] not in row.datasets[row.others_on or len(row.datasets) :]
-        )
-        for candidates in budgets if everyone else budgets[:1]:
-            for tuner in TUNERS if everyone else ("atsf", *row.main_peers):
-                yield {"row": name, **case, "tuner": tuner, "candidates": candidates}
+        place = row.datasets.index(case["dataset"]) if case["dataset"] in row.datasets else 0
+        peers = row.peers if place < (row.peers_on or len(row.datasets)) else ()
+        peers += row.once if (place, case["seed"]) == (0, options.first_split) else ()
+        case = {"learner": row.learner, "rows": row.rows, **case}
+        yield from (case | {"tuner": tuner} for tuner in ("atsf", *peers))
+        if "random" not in peers:
+            yield case | {"tuner": "random", "sample": row.sample}
 
 
 def run(options: Options) -> None:
     """Time the tuners on every row of the plan, one after another on each split."""
-    runs = options.measure(
-        [case for name in (["knn"] if options.quick else PLAN) for case in _cases(options, name)], _measure
-    )
-    options.write(speed_report.tables(runs, options.path("speed.png")))
+    if options.quick:
+        case = {"learner": "ridge", "rows": 100, "dataset": "outliers", "seed": 0}
+        cases = [case | {"tuner": "atsf"}, case | {"tuner": "path"}, case | {"tuner": "random", "sample": 5}]
+    else:
+        cases = [case for row in PLAN for case in _cases(options, row)]
+    options.write(speed_report.tables(options.measure(cases, measure)))

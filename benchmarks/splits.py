@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
-from benchmarks.generated import GENERATED
 from data import load
 
 MAX_TRAIN = 1000  # of the slides' sets, only ozone, ringnorm and titanic have more training rows
@@ -30,10 +29,10 @@ class Split(NamedTuple):
 
 @cache
 def dataset(name: str) -> tuple[Any, Any]:
-    """A set from the catalogue, or a generated one."""
+    """A set from the catalogue, or a small generated one for a quick run."""
     if name.startswith("quick"):
         return make_classification(400, 6, n_informative=4, random_state=len(name))
-    return GENERATED[name]() if name in GENERATED else load(name)
+    return load(name)
 
 
 def split(name: str, seed: int, max_train: int | None = MAX_TRAIN) -> Split:

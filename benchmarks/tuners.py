@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.model_selection import HalvingRandomSearchCV, RandomizedSearchCV, cross_val_score
+from sklearn.linear_model import Lasso, LassoCV, LogisticRegressionCV, Ridge, RidgeCV
+from sklearn.model_selection import HalvingRandomSearchCV, RandomizedSearchCV, check_cv, cross_val_score
 from sklearn.utils import _safe_indexing
 
 from benchmarks.splits import folds, split
@@ -56,7 +57,7 @@ def optuna(work: Workload, X: Any, y: Any, cv: Any, n: int, seed: int) -> Any:
     """Optuna's TPE, with median pruning after each fold."""
     import optuna
 
-    splits = list(cv.split(X, y))
+    splits = list(check_cv(cv).split(X, y))
 
     def objective(trial: Any) -> float:
         params, scores = suggest(trial, work), []
@@ -115,11 +116,28 @@ def genetic(work: Workload, X: Any, y: Any, cv: Any, n: int, seed: int) -> Any:
     return search.fit(X, y)
 
 
-TUNERS: dict[str, Callable[..., Any]] = {f.__name__: f for f in (atsf, random, halving, optuna, flaml, genetic)}
+def path(work: Workload, X: Any, y: Any, cv: Any, n: int, seed: int) -> Any:
+    """The linear model's own search, along ``n`` penalties from the same range."""
+    (span,) = (r for r in work.ranges.values() if isinstance(r, Range))
+    penalties = np.geomspace(span.low, span.high, n)
+    if isinstance(work.estimator, Ridge | Lasso):
+        return (RidgeCV if isinstance(work.estimator, Ridge) else LassoCV)(alphas=penalties, cv=cv).fit(X, y)
+    return LogisticRegressionCV(Cs=penalties, cv=cv, max_iter=work.estimator.max_iter, scoring="accuracy").fit(X, y)
+
+
+def leave_one_out(work: Workload, X: Any, y: Any, cv: Any, n: int, seed: int) -> Any:
+    """RidgeCV by its formula for leaving one row out, which needs no folds."""
+    return path(work, X, y, None, n, seed)
+
+
+TUNERS: dict[str, Callable[..., Any]] = {
+    f.__name__: f for f in (atsf, random, halving, optuna, flaml, genetic, path, leave_one_out)
+}
 
 
 @cache
 def warm_up(tuner: str) -> None:
     """Run a tuner once, so that no timing includes its imports."""
     data = split("quick", 0)
-    TUNERS[tuner](workload("svm"), data.X[:100], data.y[:100], folds(0), 45 if tuner == "atsf" else 15, 0)
+    work = workload("ridge" if tuner in ("path", "leave_one_out") else "svm")
+    TUNERS[tuner](work, data.X[:100], data.y[:100], folds(0), 45 if tuner == "atsf" else 15, 0)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from scipy import stats
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn import ensemble
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, LinearSVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.svm import SVC, SVR, LinearSVC
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 @dataclass(frozen=True)
@@ -59,14 +59,24 @@ def _scaled(model: Any, **ranges: Range | list[Any]) -> Workload:
     return Workload(pipeline, {f"model__{name}": r for name, r in ranges.items()})
 
 
-def workload(name: str) -> Workload:
-    """Build a workload by name. The optional packages are imported only when asked for."""
+def workload(name: str, classes: bool = True) -> Workload:
+    """Build a workload by name, for classes or for numbers. The optional packages are imported only when asked for."""
     rounds = {"learning_rate": log(0.01, 0.5), "n_estimators": Range(20, 200)}
+    role = "Classifier" if classes else "Regressor"
     match name:
         case "svm":
             return _scaled(SVC(), C=log(1e-2, 1e3), gamma=log(1e-4, 10))
+        case "svr":
+            return _scaled(SVR(), C=log(1e-2, 1e2), gamma=log(1e-4, 1), epsilon=log(1e-2, 1))
+        case "ridge":
+            return Workload(Ridge(), {"alpha": log(1e-3, 1e4)})
+        case "lasso":
+            return Workload(Lasso(), {"alpha": log(1e-4, 1)})
+        case "plain logistic":  # the space that LogisticRegressionCV can search
+            return Workload(LogisticRegression(max_iter=300), {"C": log(1e-4, 1e3)})
         case "knn":
-            return _scaled(KNeighborsClassifier(), n_neighbors=Range(1, 40), weights=["uniform", "distance"], p=[1, 2])
+            model = KNeighborsClassifier() if classes else KNeighborsRegressor()
+            return _scaled(model, n_neighbors=Range(1, 40), weights=["uniform", "distance"], p=[1, 2])
         case "logistic":
             return _scaled(LogisticRegression(max_iter=300), C=log(1e-4, 1e3), class_weight=[None, "balanced"])
         case "mlp":
@@ -77,18 +87,23 @@ def workload(name: str) -> Workload:
                 learning_rate_init=log(1e-3, 1e-1),
             )
         case "tree":
+            limits: dict[str, Any] = {"max_depth": Range(1, 20), "min_samples_leaf": Range(1, 30)}
+            if classes:
+                return Workload(DecisionTreeClassifier(random_state=0), limits | {"criterion": ["gini", "entropy"]})
+            return Workload(DecisionTreeRegressor(random_state=0), limits)
+        case "forest" | "extra trees":
             return Workload(
-                DecisionTreeClassifier(random_state=0),
-                {"max_depth": Range(1, 20), "min_samples_leaf": Range(1, 30), "criterion": ["gini", "entropy"]},
-            )
-        case "forest":
-            return Workload(
-                RandomForestClassifier(random_state=0),
+                getattr(ensemble, ("RandomForest" if name == "forest" else "ExtraTrees") + role)(random_state=0),
                 {"n_estimators": Range(50, 200), "max_features": Range(0.05, 0.8), "min_samples_leaf": Range(1, 15)},
+            )
+        case "gradient boosting":
+            return Workload(
+                getattr(ensemble, "GradientBoosting" + role)(random_state=0),
+                {**rounds, "max_depth": Range(1, 6), "min_samples_leaf": Range(1, 30), "subsample": Range(0.5, 1.0)},
             )
         case "boosting":
             return Workload(
-                HistGradientBoostingClassifier(random_state=0),
+                ensemble.HistGradientBoostingClassifier(random_state=0),
                 {
                     "learning_rate": rounds["learning_rate"],
                     "max_iter": rounds["n_estimators"],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -110,5 +111,5 @@ class Archive:
             pressure = np.block([[self._pressure, dominated_by[:, None]], [dominates[None], np.zeros((1, 1))]])
             stay = pressure.sum(axis=0)[:-1] < limit  # eq. 8
             self._pressure = pressure[np.ix_([*stay, True], [*stay, True])]
-        self.items = [*(old for old, stays in zip(self.items, stay.tolist(), strict=True) if stays), item]
+        self.items = [*itertools.compress(self.items, stay.tolist()), item]
         return stay

@@ -131,9 +131,10 @@ def is_lower_better(name: str) -> bool:
 
 def sums_by(labels: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
     """``np.bincount`` for each row of two arrays that broadcast to (m, n)."""
-    labels, weights = np.broadcast_arrays(labels, weights)
-    shifted = labels + size * np.arange(len(labels))[:, None]
-    return np.bincount(shifted.ravel(), weights.ravel(), size * len(labels)).reshape(-1, size)
+    m = len(labels if labels.ndim == 2 else weights)
+    shifted = labels + np.arange(0, size * m, size)[:, None]
+    weights = weights if weights.shape == shifted.shape else np.broadcast_to(weights, shifted.shape)
+    return np.bincount(shifted.ravel(), weights.ravel(), size * m).reshape(m, size)
 
 
 def _mean(truth: Truth, values: np.ndarray) -> np.ndarray:

@@ -22,9 +22,10 @@ class PairedScores(NamedTuple):
     def _residuals(self) -> np.ndarray:
         """Each unit's pull on each score, scaled so that their products add up to the covariance."""
         n = int(np.count_nonzero(self.weights))
-        return np.asarray(
-            (self.sums - self.means[:, None] * self.weights) * (np.sqrt(n / max(n - 1, 1)) / self.weights.sum())
-        )
+        residuals = np.multiply.outer(-self.means, self.weights)
+        residuals += self.sums
+        residuals *= np.sqrt(n / max(n - 1, 1)) / self.weights.sum()
+        return residuals
 
     def covariance(self) -> np.ndarray:
         """The covariance of the candidates' scores, or zeros if there is a single unit."""

@@ -23,6 +23,11 @@ def is_count(value: Any, least: int = 1) -> bool:
     return isinstance(value, Integral) and int(value) >= least
 
 
+def is_seed(value: Any) -> bool:
+    """Whether a value is a whole number that scikit-learn takes as ``random_state``."""
+    return is_count(value, 0) and value < 2**32
+
+
 def is_between(value: Any, low: float, high: float) -> bool:
     """Whether a value is a number from ``low`` to ``high``, both included."""
     return is_number(value) and bool(low <= value <= high)

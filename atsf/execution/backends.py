@@ -7,7 +7,7 @@ from joblib.parallel import get_active_backend
 
 from atsf.execution.evaluator import Evaluator
 from atsf.execution.processes import Processes, thread_limits
-from atsf.execution.workers import Here, Pool, Rounds, Workers
+from atsf.execution.workers import Here, Pool, Rounds, Threads, Workers
 
 
 def get_workers(evaluator: Evaluator, n_jobs: int | None, timeout: float | None, singly: bool) -> Workers:
@@ -23,5 +23,6 @@ def get_workers(evaluator: Evaluator, n_jobs: int | None, timeout: float | None,
     if timeout is not None:
         return Pool(Processes(evaluator, size, thread_limits(backend, size), timeout), size, singly=True)
     if size > 1 and kind in ("LokyBackend", "MultiprocessingBackend"):
-        return Pool(Processes(evaluator, size, thread_limits(backend, size), None), size, singly, Here(evaluator))
+        processes = Processes(evaluator, size, thread_limits(backend, size), None)
+        return Pool(Threads(evaluator, processes), size, singly, Here(evaluator))
     return Here(evaluator) if size == 1 else Rounds(evaluator, size)

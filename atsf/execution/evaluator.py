@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Hashable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +43,10 @@ class Evaluator:
     def is_instant(self, job: Job) -> bool:
         """Whether a job would be over before it could reach another process."""
         return not self.scorekeeper.needs_model and self.dispatcher.is_instant(job.setting)
+
+    def runs_in_kernel(self, job: Job) -> bool:
+        """Whether a job's time goes on atsf's own compiled code, which needs no process to itself."""
+        return not self.scorekeeper.needs_model and self.dispatcher.runs_in_kernel(job.setting)
 
     def batches(self, jobs: list[Job]) -> list[Batch]:
         """Put together the jobs that one fit can serve, the largest first."""
@@ -92,13 +97,19 @@ class _Fits:
         pairwise = (
             dataset.square and get_tags(evaluator.dispatcher.builder.build(job.setting.params)).input_tags.pairwise
         )
-        key = job.portion.split, job.portion.share, pairwise
-        fold = cache.get(key, lambda: self._fold(rows, pairwise, key))
-        X, y, _ = fold.training_data() if job.context else (None, None, None)
-        with evaluator.hooks.task(job.context, X, y, lambda given: dataset.sliced(given, rows.train)) as self._watch:
+        key = job.portion.split, job.portion.share, pairwise, keeper.exact or job.exact
+        fold = cache.get(key, lambda: self._fold(rows, key))
+        if job.context is None:
+            self._watch = nullcontext
             responses = self._fit(remaining, fold)
+        else:
+            X, y, _ = fold.training_data()
+            with evaluator.hooks.task(
+                job.context, X, y, lambda given: dataset.sliced(given, rows.train)
+            ) as self._watch:
+                responses = self._fit(remaining, fold)
         fitted = time.perf_counter()
-        outcome.fit_time = fitted - start
+        outcome.fit_time, outcome.approximate = fitted - start, responses.approximate
         outcome.plain_time, saved = outcome.fit_time + cache.saved - saved, cache.saved
         if job.portion == SACRIFICIAL:
             outcome.objectives = keeper.objectives.on_shuffled(fold.y, responses.answer("predict"))
@@ -117,13 +128,14 @@ class _Fits:
             return dispatcher.fit_whole(job.setting, fold, self._watch)
         if self._answers is None:
             settings = [later.setting for later in remaining]
-            self._answers = dispatcher.fit(settings, fold, lambda model: self._watch(model))
+            watched = any(later.context for later in remaining)
+            self._answers = dispatcher.fit(settings, fold, (lambda model: self._watch(model)) if watched else None)
         return next(self._answers)
 
-    def _fold(self, rows: Rows, pairwise: bool, key: Hashable) -> Fold:
-        dataset = self.evaluator.dataset
+    def _fold(self, rows: Rows, key: tuple[int, float, bool, bool]) -> Fold:
+        dataset, (*_, pairwise, exact) = self.evaluator.dataset, key
         y = take(dataset.y, rows.train) if rows.shuffled is None else rows.shuffled
         X, X_test = (dataset.features(side, rows.train, pairwise) for side in (rows.train, rows.test))
         keeper, real = self.evaluator.scorekeeper, rows.shuffled is None
-        wants = keeper.labels_suffice or not real, keeper.exact and real
+        wants = keeper.labels_suffice or not real, not real, exact and real
         return Fold(X, y, X_test, dataset.sliced(dataset.routed.fit, rows.train), key, self.cache, *wants)

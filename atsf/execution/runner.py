@@ -30,7 +30,7 @@ class Runner:
         """Yield outcomes. Workers that would stand idle take ``spare`` jobs, which may be asked for later."""
         todo, jobs = [], list(jobs)
         while self.checkpoint and self.checkpoint.in_doubt and jobs:  # one at a time, until a repeated fit settles it
-            yield from self._fit([jobs.pop(0)], [], gate)
+            yield from self._fit([jobs.pop(0)._replace(exact=True)], [], gate)
         for job in jobs:
             if (known := self._known(job)) is None:
                 todo.append(job)
@@ -60,7 +60,8 @@ class Runner:
     def _known(self, job: Job) -> Outcome | None:
         if self._ahead and job.key in self._ahead:
             return self._ahead.pop(job.key)
-        return self.checkpoint.load(job) if self.checkpoint else None
+        stored = self.checkpoint.load(job) if self.checkpoint else None
+        return None if stored and stored.approximate and self.evaluator.scorekeeper.exact and job.is_users else stored
 
     def _is_stored(self, job: Job) -> bool:
         return self.checkpoint is not None and job in self.checkpoint

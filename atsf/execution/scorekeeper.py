@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 import warnings
 from collections.abc import Mapping
@@ -31,7 +32,7 @@ class Scorekeeper:
     dataset: Dataset
     scoring: Scoring
     objectives: Objectives
-    exact: bool  # leave rates to scikit-learn; working them out here is much quicker, but differs by rounding
+    exact: bool  # leave scores to scikit-learn; working them out here is much quicker, but differs by rounding
     train_scores: bool
     every_class: bool  # keep each class's response, where there are many
     raise_errors: bool
@@ -105,20 +106,26 @@ class _Side:
     def __init__(self, keeper: Scorekeeper, responses: Responses, X: Any, rows: np.ndarray) -> None:
         self.dataset, self.exact = keeper.dataset, keeper.exact
         self.responses, self.X, self.rows = responses, X, rows
+        self.y = None if self.dataset.target.values is None else self.dataset.target.values[rows]
+        self._predicted: tuple[np.ndarray | None, bool] | None = None
 
-    @cached_property
+    @property
     def predicted(self) -> tuple[np.ndarray | None, bool]:
         """Class numbers or real values, and whether they are exactly what ``predict`` gave.
 
         None if there is not one answer for each row. A scorer of the user's may need none, so that is no failure.
         """
+        self._predicted = self._predicted or self._predict()
+        return self._predicted
+
+    def _predict(self) -> tuple[np.ndarray | None, bool]:
         target = self.dataset.target
-        if target.values is None:
+        if self.y is None:
             return None, False
         try:
             answers = self.responses.answer("predict")
             if target.classes:
-                return target.classes.encode_answers(answers, target.values[self.rows])
+                return target.classes.encode_answers(answers, self.y)
             values = np.array(answers, dtype=float).reshape(len(self.rows))
         except Exception as error:
             if is_transient(error):
@@ -130,8 +137,8 @@ class _Side:
         """A scorer's value, or its values if it returns a dict."""
         dataset = self.dataset
         params = dataset.sliced(params, self.rows)
-        if (rate := self._rate(metric, params)) is not None:
-            return {name: rate}
+        if not math.isnan(quick := self._quickly(metric, params)):
+            return {name: quick}
         y = () if dataset.y is None else (take(dataset.y, self.rows),)
         if metric.needs_model:
             value = metric.scorer(self.responses.estimator, private_copy(self.X), *y, **params)
@@ -141,17 +148,36 @@ class _Side:
             key: _number(key, score) for key, score in (value if isinstance(value, Mapping) else {name: value}).items()
         }
 
-    def _rate(self, metric: Metric, params: dict[str, Any]) -> float | None:
-        """A metric of class counts, without the checks that take most of scikit-learn's time."""
+    def _quickly(self, metric: Metric, params: dict[str, Any]) -> float:
+        """A score without the checks that take most of scikit-learn's time, or NaN to leave it to scikit-learn."""
         plain = metric.label == "accuracy" and not params  # the same as scikit-learn's, to the last bit
-        if metric.rate is None or (self.exact and not plain) or not self.predicted[1]:
-            return None
+        if not (metric.rate or metric.quick) or (self.exact and not plain) or not self.predicted[1]:
+            return math.nan
         target: Any = self.dataset.target
-        y, predicted = target.values[self.rows], np.asarray(self.predicted[0])
+        y, predicted = np.asarray(self.y), np.asarray(self.predicted[0])
         if plain:
             return int(np.count_nonzero(predicted == y)) / len(y)
-        weights = np.ones(len(y)) * np.asarray(params.get("sample_weight", 1.0))
-        return float(metric.rate(Truth(y, weights, target.n_classes).counts(predicted)))
+        truth, given = Truth(y, np.ones(len(y)), target.n_classes), params.get("sample_weight")
+        truth.weights[:] = 1 if given is None else given
+        if metric.rate:
+            return float(metric.rate(truth.counts(predicted)))
+        assert metric.quick is not None
+        score, methods = metric.quick
+        if (given is not None and truth.weights.min() <= 0) or (
+            target.classes and not np.bincount(y, minlength=target.n_classes).all()
+        ):
+            return math.nan
+        answers, method = (
+            _response(self.responses, target.classes, True, methods) if target.classes else (predicted, "")
+        )
+        if answers is None or (method == "predict_proba" and not _are_chances(self.responses.answer(method), answers)):
+            return math.nan
+        return score(truth, answers)
+
+
+def _are_chances(given: Any, used: np.ndarray) -> bool:
+    """Whether probabilities are valid, and in float64: scikit-learn clips those of another type elsewhere."""
+    return bool(getattr(given, "dtype", None) == np.float64 and 0 <= used.min() <= used.max() <= 1)
 
 
 def _number(name: str, score: Any) -> float:
@@ -161,9 +187,14 @@ def _number(name: str, score: Any) -> float:
     return float(number)
 
 
-def _response(responses: Responses, classes: Classes, every_class: bool) -> tuple[np.ndarray | None, str | None]:
+def _response(
+    responses: Responses,
+    classes: Classes,
+    every_class: bool,
+    methods: tuple[str, ...] = ("predict_proba", "decision_function"),
+) -> tuple[np.ndarray | None, str | None]:
     """The positive class's response, or each class's, and the method that gave it. None if there is none."""
-    method = next((name for name in ("predict_proba", "decision_function") if name in responses.methods), None)
+    method = next((name for name in methods if name in responses.methods), None)
     saw_all = responses.classes_ is None or len(responses.classes_) == len(classes)
     if method is None or not saw_all or not (len(classes) == 2 or every_class):
         return None, None

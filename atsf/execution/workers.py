@@ -90,6 +90,22 @@ class Rounds(Here):
                     yield from zip(batch, outcomes, strict=True)
 
 
+class Threads:
+    """Runs batches in the calling thread if their time goes on atsf's kernels, and otherwise passes them on."""
+
+    def __init__(self, evaluator: Evaluator, others: Remote) -> None:
+        self.evaluator, self.others = evaluator, others
+
+    def call(self, batches: list[Batch]) -> list[Outcome]:
+        """Kernels release the GIL, so a pool's threads run them side by side."""
+        in_kernels = all(self.evaluator.runs_in_kernel(batch[0]) for batch in batches)
+        return self.evaluator.run(batches) if in_kernels else self.others.call(batches)
+
+    def close(self) -> None:
+        """A kernel returns within moments, so only the others need stopping."""
+        self.others.close()
+
+
 class Pool:
     """Keeps each remote worker busy, and pins a lost worker on the one job that caused it.
 

@@ -5,14 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
+from sklearn.base import ClassifierMixin
+
 from atsf.core.values import is_plain
+from atsf.fitters import kernels
 from atsf.fitters.fold import Fold
 from atsf.fitters.responses import Responses
 from atsf.problem.builder import fit_model
 
 INSTANT_ROWS = 1000
+_ROWS_THAT_REPAY = 1000  # on so many rows, even a few candidates repay the third of a second that Numba takes to load
+_FEWEST_SECONDS = 10  # a shorter max_time could go largely on compiling
 Allowed = Mapping[str, Callable[[Any], bool]]  # for each parameter, a test of its value
 
 
@@ -23,6 +29,11 @@ class Step(NamedTuple):
     params: dict[str, Any]  # every parameter, as the candidate has it
     build: Callable[[], Any]  # gives a new estimator
     watch: Callable[[Any], AbstractContextManager[Any]] = nullcontext  # entered around the estimator's own fit
+
+    @property
+    def classifies(self) -> bool:
+        """Whether it is one of scikit-learn's classifiers."""
+        return isinstance(self.template, ClassifierMixin)
 
     def fit(self, fold: Fold) -> Any:
         """A new estimator, fitted by its own ``fit``."""
@@ -55,6 +66,8 @@ class Fitter:
     size_parameter: str | None = None  # one fit serves every smaller value of this parameter
     quadratic = False  # whether the time of a fit grows with the square of the rows
     instant = False  # whether a fit on INSTANT_ROWS takes about a millisecond, and cannot crash the process
+    kernel: str | None = None  # the module of ``kernels`` that does the work
+    fewest_candidates = 12  # that repay loading the kernel
 
     def default_space(self, params: dict[str, Any]) -> dict[str, Any] | None:
         """A sound space for an estimator that has these parameters."""
@@ -70,8 +83,9 @@ class Fitter:
             return False
         defaults = _defaults(step.template.__class__)
         return all(
-            (name in defaults and _is_same(value, defaults[name]))
+            value is defaults.get(name, defaults)
             or (name in self.allowed and self.allowed[name](value))
+            or (name in defaults and _is_same(value, defaults[name]))
             for name, value in step.params.items()
         )
 
@@ -79,20 +93,44 @@ class Fitter:
         """A step's value of ``size_parameter``."""
         return step.params[self.size_parameter] if self.size_parameter else 1
 
+    def shared_parameters(self, step: Step) -> Collection[str]:
+        """The parameters in which the steps of one batch may differ."""
+        return (self.size_parameter,) if self.size_parameter else ()
+
     def repays(self, size: SearchSize) -> bool:
-        """Whether a search is large enough to repay what :meth:`load` costs."""
-        return True
+        """Whether a search is large enough to repay loading the kernel, or the first time compiling it.
+
+        Only under a time limit, where results depend on the machine anyway, does it matter what is already compiled.
+        """
+        if self.kernel is None:
+            return True
+        in_time = size.max_time is None or size.max_time >= _FEWEST_SECONDS or kernels.is_compiled(self.kernel)
+        return in_time and (size.n_candidates >= self.fewest_candidates or size.n_rows >= _ROWS_THAT_REPAY)
 
     def load(self) -> None:
-        """Import or compile what the fits need, so that none of them is timed with it."""
+        """Import the kernel, so that no fit is timed with its compilation."""
+        if self.kernel:
+            import_module(f"{kernels.__name__}.{self.kernel}")
 
     def fit(self, step: Step, fold: Fold) -> Responses | None:
         """A step's answers on the fold's test rows, or None to leave it to the estimator's own fit after all."""
         return step.responses(fold)
 
     def fit_batch(self, steps: Sequence[Step], fold: Fold) -> Iterator[Responses | None]:
-        """The answers of steps that differ only in ``size_parameter``, the largest first, each when it is asked for."""
+        """The answers of steps that differ only in shared parameters, the largest first, each when it is asked for."""
         return (self.fit(step, fold) for step in steps)
+
+
+class StandIn(Fitter):
+    """Fits a learner by code of atsf's own, under a race only.
+
+    Its answers are those of the estimator's own fit with another random stream, or to within the solver's tolerance.
+    The estimator is never called, so ``allowed`` must check every value.
+    """
+
+    def suits(self, step: Step, fold: Fold) -> bool:
+        """Whether it can fit a step, and so its whole batch, on a fold. If not, the learner's usual fitter does."""
+        return True
 
 
 class WithSpace(Fitter):
@@ -120,6 +158,11 @@ def is_data(value: Any) -> bool:
     if isinstance(value, dict):
         return is_data(list(value.items()))
     return all(map(is_data, value)) if isinstance(value, list | tuple | set) else is_plain(value)
+
+
+def is_class_weight(value: Any) -> bool:
+    """Whether a value is ``"balanced"``, or a dict of plain weights."""
+    return (isinstance(value, str) and value == "balanced") or (type(value) is dict and is_data(value))
 
 
 def any_data(names: str) -> Allowed:

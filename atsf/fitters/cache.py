@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -18,10 +18,10 @@ def n_bytes(value: Any) -> int:
     """Roughly the memory that a value holds."""
     if isinstance(value, tuple):
         return sum(map(n_bytes, value))
-    if sparse.issparse(value):
-        return 12 * int(value.nnz)
     if hasattr(value, "nbytes"):
         return int(value.nbytes)
+    if sparse.issparse(value):
+        return 12 * int(value.nnz)
     return 8 * (int(np.prod(value.shape)) if hasattr(value, "shape") else len(value) if isinstance(value, list) else 1)
 
 
@@ -39,10 +39,10 @@ class Cache:
 
     def get(self, key: Hashable, build: Callable[[], T]) -> T:
         """The value under a key, built if it is not held."""
-        if key in self._held:
+        if (held := self._held.get(key)) is not None:
             self._held.move_to_end(key)
-            self.saved += self._held[key][2]
-            return self._held[key][0]
+            self.saved += held[2]
+            return cast("T", held[0])
         start = time.perf_counter()
         value = build()
         if (size := n_bytes(value)) <= self.budget:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
+from sklearn.utils import check_array, compute_class_weight
 
 from atsf.fitters.cache import Cache, T, n_bytes
 
@@ -41,6 +42,7 @@ class Fold:
     key: Hashable  # names the rows, and the steps that have transformed them
     cache: Cache
     labels_suffice: bool = False  # whether every scorer reads ``predict`` alone
+    shuffled: bool = False  # whether the targets are shuffled, and the test rows are the training rows
     exact: bool = False  # whether scores must equal GridSearchCV's, as with race=None, and not just come very close
 
     @property
@@ -52,24 +54,65 @@ class Fold:
         """Copies of X, y and the fit parameters."""
         return private_copy(self.X), private_copy(self.y), {k: private_copy(v) for k, v in self.fit_params.items()}
 
-    def shared(self, name: Hashable, build: Callable[[], T]) -> T:
+    def shared(self, name: str | tuple[Any, ...], build: Callable[[], T]) -> T:
         """Work that every candidate on this fold can use."""
         return self.cache.get((self.key, name), build)
 
-    def dense(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Both sides as finite float64 matrices, or None if they are anything else or too large."""
-        return self.shared("dense", self._as_dense)
+    def numbers(self) -> Any:
+        """Both sides as finite float64 matrices, both dense or both sparse by rows. None if they are anything else."""
+        return self.shared("numbers", self._as_numbers)
 
-    def _as_dense(self) -> tuple[np.ndarray, np.ndarray] | None:
+    def _as_numbers(self) -> tuple[Any, Any] | None:
         try:
-            sides = [X if is_clean(X) else check_array(X, True, dtype=float) for X in (self.X, self.X_test)]
+            train, test = (X if is_clean(X) else check_array(X, "csr", dtype=float) for X in (self.X, self.X_test))
         except (ValueError, TypeError):
             return None
-        if 8 * sum(np.prod(X.shape) for X in sides) > self.cache.budget / 4:
+        alike = train.shape[1] == test.shape[1] and sparse.issparse(train) == sparse.issparse(test)
+        return (train, test) if alike and train.shape[0] == len(self.y) else None
+
+    def dense(self) -> Any:
+        """Those as dense matrices, or None if that would take too much memory."""
+        sides = self.numbers()
+        if sides is None or 8 * sum(math.prod(X.shape) for X in sides) > self.cache.budget / 4:
             return None
-        train, test = (X.toarray() if sparse.issparse(X) else X for X in sides)
-        return (train, test) if train.shape[1] == test.shape[1] else None
+        return self.shared("dense", lambda: tuple(X.toarray() for X in sides)) if sparse.issparse(sides[0]) else sides
 
     def labels(self) -> tuple[np.ndarray, np.ndarray]:
         """The sorted classes among the training rows, and each row's place among them."""
         return self.shared("labels", lambda: np.unique(np.asarray(self.y).reshape(-1), return_inverse=True))
+
+    def targets(self, classes: bool) -> np.ndarray:
+        """Each training row's class number or real target, as floats."""
+        return self.shared(
+            ("targets", classes), lambda: np.array(self.labels()[1] if classes else self.y, dtype=float).reshape(-1)
+        )
+
+    def centred(self) -> tuple[np.ndarray, float]:
+        """Real targets less their mean, beside which sums would lose digits, and that mean."""
+        y = self.targets(classes=False)
+        return self.shared("centred", lambda: (y - y.mean(), float(y.mean())))
+
+    def is_unweighted(self, class_weight: Any) -> bool:
+        """Whether no weights were given, for rows or for classes."""
+        return class_weight is None and self.fit_params.get("sample_weight") is None
+
+    def weights(self, class_weight: Any = None, balance_weights: bool = False) -> Any:
+        """Each training row's weight times its class's. None unless all are valid and above zero.
+
+        ``"balanced"`` evens out the classes' numbers of rows, or with ``balance_weights`` their sample weights.
+        """
+        key = "weights", repr(class_weight), balance_weights
+        return self.shared(key, lambda: self._weights(class_weight, balance_weights))
+
+    def _weights(self, class_weight: Any, balance_weights: bool) -> np.ndarray | None:
+        given = self.fit_params.get("sample_weight")
+        try:
+            weights = np.ones(len(self.y)) * (1.0 if given is None else np.asarray(given, dtype=float))
+            if class_weight is not None and weights.min() > 0:
+                (classes, codes), counted = self.labels(), weights if balance_weights else None
+                weights *= compute_class_weight(class_weight, classes=classes, y=classes[codes], sample_weight=counted)[
+                    codes
+                ]
+        except (ValueError, TypeError):  # the estimator's own fit will say what is wrong
+            return None
+        return weights if weights.shape == (len(self.y),) and 0 < weights.min() <= weights.max() < np.inf else None

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from atsf.core.space import Setting
+from atsf.core.space import Key, Setting
 from atsf.core.values import has_callbacks, is_estimator, type_name
 from atsf.fitters.fold import Fold, private_copy
 from atsf.fitters.scaler import standardise
@@ -75,21 +75,40 @@ def own_params(step: str, params: dict[str, Any]) -> dict[str, Any]:
     return {name[len(step) + 2 :]: value for name, value in params.items() if name.startswith(step + "__")}
 
 
-def through_prefix(builder: Builder, steps: list[tuple[str, Any]], setting: Setting, fold: Fold) -> Fold:
-    """The fold as it reaches the last of some steps."""
-    *prefix, (last, _) = steps
+class Link(NamedTuple):
+    """One transformer of a candidate's prefix."""
+
+    name: str
+    step: Any
+    params: dict[str, Any]
+    key: Key  # equal for candidates that set it alike
+
+
+def links(prefix: list[tuple[str, Any]], setting: Setting) -> list[Link]:
+    """The steps of a prefix that do anything, as a candidate sets them."""
+    return [
+        Link(
+            name,
+            step,
+            own_params(name, setting.params),
+            tuple(i for i in setting.key if i[0].partition("__")[0] == name),
+        )
+        for name, step in prefix
+        if not _is_skipped(step)
+    ]
+
+
+def through_prefix(builder: Builder, prefix: list[Link], last: str, fold: Fold) -> Fold:
+    """The fold as it reaches the step called ``last``."""
     fit_params = fold.fit_params
-    for name, step in prefix:
-        if not _is_skipped(step):
-            key = fold.key, name, tuple(item for item in setting.key if item[0].partition("__")[0] == name)
-            params = own_params(name, setting.params), own_params(name, fit_params)
-            fold = fold.cache.get(key, partial(_transform, builder, step, *params, fold, key))
+    for link in prefix:
+        key = fold.key, link.name, link.key
+        fold = fold.cache.get(key, partial(_transform, builder, link, fit_params, fold, key))
     return replace(fold, fit_params=own_params(last, fit_params)) if fit_params else fold
 
 
-def _transform(
-    builder: Builder, step: Any, params: dict[str, Any], fit_params: dict[str, Any], fold: Fold, key: Any
-) -> Fold:
+def _transform(builder: Builder, link: Link, fit_params: dict[str, Any], fold: Fold, key: Any) -> Fold:
+    step, params, fit_params = link.step, link.params, own_params(link.name, fit_params)
     if not (params or fit_params) and (scaled := standardise(step, fold.X, fold.X_test)):
         return replace(fold, X=scaled[0], X_test=scaled[1], key=key)
     transformer = builder.build(params, step)

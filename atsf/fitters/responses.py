@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, softmax
 from sklearn.utils import get_tags
 
 from atsf.fitters.fold import private_copy
@@ -19,6 +20,8 @@ class Responses:
 
     It stands in for the model before scikit-learn's scorers, which only call those methods.
     """
+
+    approximate = False  # whether they are only as good as the estimator's own, and perhaps not the same
 
     def __init__(self, estimator: Any, classes: Any, methods: dict[str, Callable[[], Any]]) -> None:
         self.estimator, self.classes_, self.methods = estimator, classes, methods
@@ -39,10 +42,37 @@ class Responses:
         """The answers of a model that averages targets: a regressor's mean, or class shares and the largest of them."""
         if classes is None:
             return cls(estimator, None, {"predict": average})
-        average = cache(average)
-        methods: dict[str, Any] = {"predict": lambda: classes[average().argmax(axis=1)], "predict_proba": average}
-        logs = {"predict_log_proba": lambda: np.log(average())} if hasattr(estimator, "predict_log_proba") else {}
-        return cls(estimator, classes, methods | logs)
+        found: list[np.ndarray] = []
+
+        def shares() -> np.ndarray:
+            found[:] = found or [average()]
+            return found[0]
+
+        methods: dict[str, Any] = {"predict": lambda: classes[shares().argmax(axis=1)], "predict_proba": shares}
+        if hasattr(type(estimator), "predict_log_proba"):
+            methods["predict_log_proba"] = lambda: np.log(shares())
+        return cls(estimator, classes, methods)
+
+    @classmethod
+    def of_margins(
+        cls, estimator: Any, classes: np.ndarray, margins: np.ndarray, zero_is_second: bool = False
+    ) -> Responses:
+        """The answers of a classifier that has one margin for two classes, or else one for each class."""
+
+        def predict() -> np.ndarray:
+            second = margins[:, 0] >= 0 if zero_is_second else margins[:, 0] > 0
+            return classes[second.view(np.uint8) if margins.shape[1] == 1 else margins.argmax(axis=1)]
+
+        def shares() -> np.ndarray:
+            if margins.shape[1] > 1:
+                return np.asarray(softmax(margins, axis=1))
+            second = expit(margins)
+            return np.concatenate([1 - second, second], axis=1)
+
+        methods = {"predict": predict, "decision_function": lambda: margins[:, 0] if len(classes) == 2 else margins}
+        if hasattr(type(estimator), "predict_proba"):
+            methods |= {"predict_proba": shares, "predict_log_proba": lambda: np.log(shares())}
+        return cls(estimator, classes, methods)
 
     def predicting_most_probable(self) -> Responses:
         """Read a classifier's ``predict`` off its probabilities, which saves a pass over the test rows."""

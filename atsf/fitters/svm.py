@@ -1,36 +1,48 @@
-"""Kernel SVMs. For SVC with the RBF kernel, each fold's squared distances serve every C and gamma."""
+"""Kernel SVMs. With the RBF kernel, the solver in ``kernels/smo.py`` fits every C and gamma from a fold's distances."""
 
 from __future__ import annotations
 
-import importlib
-import itertools
-import sys
 import time
-from functools import partial
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import loguniform
-from sklearn.utils import compute_class_weight
 
-from atsf.core.values import is_between, is_count, is_flag
-from atsf.fitters.base import Fitter, SearchSize, Step, is_data, one_of
+from atsf.core.values import is_between, is_count, is_flag, is_seed
+from atsf.fitters.base import Fitter, StandIn, Step, is_class_weight, one_of
+from atsf.fitters.distances import distance_table, variances
 from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import between
 from atsf.fitters.responses import Responses
 
-_SOLVER = "atsf.fitters.smo"
-_LIBSVM_FACTOR = 12  # about how much longer SVC itself takes to solve
-_FEWEST_CANDIDATES, _FEWEST_ROWS = 12, 1000  # a search below both is over before Numba has loaded
-_FEWEST_SECONDS = 4  # a shorter max_time could all go on compiling the solver
+_LIBSVM_FACTOR = 12  # about how much longer libsvm takes to solve
 
 # Two solvers that both stop within ``tol`` agree only where the answer does not hang on rounding. Beyond these limits
-# libsvm gives the answer. They come from 3,000 random problems, solved both ways; test_fitters.py repeats that.
+# libsvm gives the answer. They come from 3,000 random problems, solved both ways; test_svm.py repeats that.
 _FLATTEST_KERNEL = 1e-5  # gamma times the mean squared distance; below it, float32 keeps two digits of 1 - kernel
 _ROUNDING = 5e-6  # a margin's typical error is tol, plus this times the largest coefficient
 _LARGEST_ERROR = 4  # in typical errors; a row that is further from the boundary gets libsvm's label
 _NARROWEST_SPREAD = 30  # the margins' interquartile range, in typical errors; below it, AUCs differ by over 0.005
-_MOST_ON_BOUNDARY = 0.05  # under a race, the share of test rows that may lie within a typical error of the boundary
+_MOST_ON_BOUNDARY = 0.05  # under a race, the share of test rows whose label may hang on a typical error
+_LARGEST_REAL_ERROR = 0.01  # a regressor's typical error, in standard deviations of the target
+
+# The estimator is never called, so each value is checked here.
+_SOLVED = {
+    "C": lambda C: is_between(C, 1e-12, 1e6),
+    "gamma": lambda gamma: one_of("auto")(gamma) or is_between(gamma, 1e-12, 1e12),
+    "tol": lambda tol: is_between(tol, 1e-5, 1e-2),
+    # The rest make no difference to an RBF kernel's predictions.
+    "shrinking": is_flag,
+    "degree": lambda degree: is_count(degree, 0),
+    "coef0": lambda coef0: is_between(coef0, -1e300, 1e300),
+    "cache_size": lambda megabytes: is_between(megabytes, 1, 1e300),
+}
+
+
+class _Solution(NamedTuple):
+    margins: np.ndarray  # pairs of classes by test rows
+    error: float  # how far a margin typically is from libsvm's
 
 
 class SupportVectors(Fitter):
@@ -50,165 +62,128 @@ class SupportVectors(Fitter):
         return space | {name: loguniform(1e-3, 1) for name in params.keys() & {"epsilon"}}
 
 
-class SupportVectorClassifier(SupportVectors):
-    """SVC, by the solver in ``smo.py``. The estimator is never called, so each value is checked here."""
+class SupportVectorRegressor(StandIn):
+    """SVR, to within its tolerance."""
 
-    types = ("sklearn.SVC",)
-    allowed = {
-        "C": lambda C: is_between(C, 1e-12, 1e6),
-        "gamma": lambda gamma: one_of("auto")(gamma) or is_between(gamma, 1e-12, 1e12),
-        "tol": lambda tol: is_between(tol, 1e-5, 1e-2),
-        "class_weight": lambda weights: one_of("balanced")(weights) or (type(weights) is dict and is_data(weights)),
-        # The rest make no difference to an RBF kernel's predictions.
-        "probability": one_of(False),
-        "shrinking": is_flag,
-        "degree": lambda degree: is_count(degree, 0),
-        "coef0": lambda coef0: is_between(coef0, -1e300, 1e300),
-        "cache_size": lambda megabytes: is_between(megabytes, 1, 1e300),
-        "random_state": lambda seed: is_count(seed, 0) and seed < 2**32,
-    }
+    types = ("sklearn.SVR",)
+    allowed = _SOLVED | {"epsilon": lambda epsilon: is_between(epsilon, 0, 1e12)}
+    kernel = "smo"
     instant = True
 
-    def repays(self, size: SearchSize) -> bool:
-        """Loading Numba takes a third of a second, and the first compilation a few seconds."""
-        in_time = (size.max_time or np.inf) >= _FEWEST_SECONDS or _SOLVER in sys.modules
-        return in_time and (size.n_candidates >= _FEWEST_CANDIDATES or size.n_rows >= _FEWEST_ROWS)
+    def fit(self, step: Step, fold: Fold) -> Responses | None:
+        """As one problem in which every row may pull either way."""
+        y, mean = fold.centred()
+        found, spread = _solve(step.params, fold, np.zeros(len(y), int), 2, y), fold.shared("spread", y.std)
+        if found is None or found.error > _LARGEST_REAL_ERROR * spread:
+            return None
+        return Responses.of_average(step.template, None, lambda: found.margins[0] + mean)
 
-    def load(self) -> None:
-        """Importing the solver compiles it."""
-        importlib.import_module(_SOLVER)
+
+class SupportVectorClassifier(SupportVectors):
+    """SVC. Without a race, the solver answers only where it is sure of every label."""
+
+    types = ("sklearn.SVC",)
+    allowed = _SOLVED | {"class_weight": is_class_weight, "probability": one_of(False), "random_state": is_seed}
+    kernel = "smo"
+    instant = True
 
     def fit(self, step: Step, fold: Fold) -> Responses | None:
-        """Solve for each pair of classes, as libsvm does."""
-        if fold.exact and not fold.labels_suffice:
+        """Each pair of classes has a vote."""
+        classes, labels = fold.labels()
+        if (fold.exact and not fold.labels_suffice) or len(classes) < 2:
             return None
-        if (dense := fold.dense()) is None or (bounds := _bounds(step.params, fold)) is None:
+        found = _solve(step.params, fold, labels, len(classes), np.empty(0))
+        if found is None or not (fold.shuffled or _is_settled(found, len(classes), fold)):
             return None
-        (X, X_test), classes, tol = dense, fold.labels()[0], step.params["tol"]
-        # Distances and scratch space, and with many classes the distances again, cut up by pair.
-        if (
-            len(classes) < 2
-            or 4 * len(X) * ((2 if len(classes) == 2 else 4) * len(X) + len(X_test)) > fold.cache.budget
-        ):
-            return None
-        gamma = _gamma(step.params["gamma"], X, fold)
-        if gamma * fold.shared("mean distance", lambda: 2 * X.var(axis=0).sum()) < _FLATTEST_KERNEL:
-            return None
-        distances = fold.shared("distances", lambda: (_distances(X, X), _distances(X, X_test)))
-        start, margins = time.perf_counter(), []
-        for pair in itertools.combinations(range(len(classes)), 2):
-            if (margin := _solve(fold, distances, pair, bounds, gamma, tol)) is None:
-                return None
-            margins.append(margin)
-        fold.cache.saved += _LIBSVM_FACTOR * (time.perf_counter() - start)
-        stacked = np.array(margins)
         methods = {
-            "predict": lambda: classes[_winners(stacked, len(classes))],
-            "decision_function": lambda: _decision(stacked, len(classes)),
+            "predict": lambda: classes[_winners(found.margins, 0, len(classes))],
+            "decision_function": lambda: _decision(found.margins, len(classes)),
         }
         return Responses(step.template, classes, methods)
 
 
-def _solve(
-    fold: Fold,
-    distances: tuple[np.ndarray, np.ndarray],
-    pair: tuple[int, int],
-    bounds: np.ndarray,
-    gamma: float,
-    tol: float,
-) -> np.ndarray | None:
-    """The test rows' margins between two classes, or None if libsvm might give others."""
-    from atsf.fitters import smo  # Numba is slow to import
+def _solve(params: dict[str, Any], fold: Fold, labels: np.ndarray, n_classes: int, y: np.ndarray) -> _Solution | None:
+    """None where libsvm might end elsewhere, or where memory is short.
 
-    D, D_test = distances
-    size = 256 * (len(D) // 256 + 1)  # folds of about one size share their scratch space
-    scratch = fold.cache.get(("scratch", size), lambda: np.empty(size * size, np.float32))
-    rows, y, *part = fold.shared(("pair", pair), partial(_pair, D, fold.labels()[1], pair))
-    n, bounds = len(rows), bounds[rows]
-    beta, limits, kernel = np.zeros(n), bounds * y, scratch[: n * n].reshape(n, n)
-    intercept = smo.solve(
-        part[0] if part else D, gamma, kernel, y, np.minimum(limits, 0), np.maximum(limits, 0), tol, beta
-    )
-    if not abs(intercept) < 1e29:
+    A row with no weight is such a case: libsvm leaves it out, and renumbers the others.
+    """
+    from atsf.fitters.kernels import smo
+
+    weights, n, n_pairs = fold.weights(params.get("class_weight")), len(labels), n_classes * (n_classes - 1) // 2
+    if weights is None or n > smo.MOST_ROWS or fold.numbers() is None:
         return None
-    margin = np.full(D_test.shape[1], intercept)
-    smo.add_kernel_sum(D_test, rows, gamma, beta, margin)
-    sizes = np.abs(beta)
-    if bounds.min() < bounds.max() and not (np.abs(sizes / bounds - 0.5) < 0.5 - 1e-9).any():
-        return None  # with every row at a bound, unequal bounds leave a remainder of rounding that sets the intercept
-    return margin if _is_settled(margin, tol + _ROUNDING * sizes.max(), fold) else None
+    (n_test, n_features), (variance, mean_distance) = (
+        fold.numbers()[1].shape,
+        fold.shared("variances", lambda: variances(fold)),
+    )
+    gamma = {"scale": 1 / ((n_features * variance) or 1), "auto": 1 / n_features}.get(params["gamma"], params["gamma"])
+    if gamma * mean_distance < _FLATTEST_KERNEL or 8 * (n_pairs * n_test + n * n_classes) > fold.cache.budget / 4:
+        return None
+    if (table := fold.shared("distance table", lambda: distance_table(fold))) is None:
+        return None
+    cells, n_features = table
+    size = 256 * ((n + n_test) // 256 + 1)  # folds of about one size share their memory
+    rows = 256 * (n // 256 + 1)
+    n_cells = rows * (n_features or rows // 2) // 2 + rows * (n_features or rows) * (n_classes > 2)
+    room = max(min(rows * (rows + 3), fold.cache.budget // 16), 4 * rows)
+    work = fold.cache.get(("solver", size, room, n_cells), lambda: smo.workspace(size, room, n_cells))
+    start, bounds = time.perf_counter(), params["C"] * weights
+    betas, margins = np.zeros((n, n_classes)), np.empty((n_pairs, n_test))
+    source, epsilon, tol = (
+        smo.Table(cells, n + n_test, n_features),
+        float(params.get("epsilon", 0)),
+        float(params["tol"]),
+    )
+    if not smo.margins(source, labels, y, bounds, np.float32(gamma), epsilon, tol, work, betas, margins):
+        return None
+    fold.cache.saved += _LIBSVM_FACTOR * (time.perf_counter() - start)
+    sizes = np.abs(betas)
+    if not fold.is_unweighted(params.get("class_weight")) and weights.min() < weights.max():
+        # With every row of a pair at a bound, unequal bounds leave a remainder of rounding that sets the intercept.
+        free = np.eye(n_classes)[labels].T @ (np.abs(sizes / bounds[:, None] - 0.5) < 0.5 - 1e-9)
+        if not (free + free.T + np.eye(n_classes)).all():
+            return None
+    # Once every row is at its upper bound, no solver has anything left to do, whatever its tolerance.
+    stuck = np.count_nonzero(sizes == bounds[:, None]) == n * (n_classes - 1)
+    return _Solution(margins, tol * (not stuck) + _ROUNDING * sizes.max())
 
 
-def _is_settled(margin: np.ndarray, error: float, fold: Fold) -> bool:
-    """Whether margins with this typical error give libsvm's scores: exactly, or under a race to within a row or two."""
+def _is_settled(found: _Solution, n_classes: int, fold: Fold) -> bool:
+    """Whether margins give libsvm's scores: exactly, or under a race to within a row or two."""
+    margins, error = found
     if fold.exact:
-        return bool(np.abs(margin).min() > _LARGEST_ERROR * error)
-    if np.count_nonzero(np.abs(margin) < error) > max(_MOST_ON_BOUNDARY * len(margin), 1):
+        return bool(np.abs(margins).min() > _LARGEST_ERROR * error)
+    in_doubt = _winners(margins, error, n_classes) != _winners(margins, -error, n_classes)
+    if np.count_nonzero(in_doubt) > max(_MOST_ON_BOUNDARY * len(in_doubt), 1):
         return False
-    return fold.labels_suffice or bool(np.ptp(np.quantile(margin, [0.25, 0.75])) >= _NARROWEST_SPREAD * error)
+    if fold.labels_suffice:
+        return True
+    ordered, n = np.sort(margins, axis=1), margins.shape[1]
+    return bool((ordered[:, 3 * n // 4] - ordered[:, n // 4]).min() >= _NARROWEST_SPREAD * error)
 
 
-def _bounds(params: dict[str, Any], fold: Fold) -> np.ndarray | None:
-    """Each row's C, or None if a weight is not positive: libsvm then leaves the row out, and renumbers the others."""
-    classes, codes = fold.labels()
-    bounds = np.full(len(codes), float(params["C"]))
-    if params["class_weight"] is not None:
-        by_class = compute_class_weight(params["class_weight"], classes=classes, y=classes[codes])
-        bounds *= by_class[codes]
-    if (weights := fold.fit_params.get("sample_weight")) is not None:
-        bounds *= np.asarray(weights, dtype=float)
-    return bounds if bounds.min() > 0 else None
+@cache
+def _sides(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs by classes: 1 for a pair's first class, and -1 for its second. Also how often each class is second."""
+    first, second = np.triu_indices(n_classes, 1)
+    return np.eye(n_classes)[first] - np.eye(n_classes)[second], np.arange(n_classes)
 
 
-def _gamma(gamma: Any, X: np.ndarray, fold: Fold) -> float:
-    if gamma == "scale":
-        return float(1 / ((X.shape[1] * fold.shared("variance", X.var)) or 1))
-    return float(1 / X.shape[1] if gamma == "auto" else gamma)
+def _votes(margins: np.ndarray, level: float, n_classes: int) -> np.ndarray:
+    sides, as_second = _sides(n_classes)
+    return np.asarray((margins > level).T @ sides + as_second)
 
 
-def _distances(X: np.ndarray, Z: np.ndarray) -> np.ndarray:
-    """Squared distances, worked out in float64 about the mean and kept in float32."""
-    centre = X.mean(axis=0)
-    A, B = X - centre, Z - centre
-    left = np.column_stack([-2 * A, (A * A).sum(axis=1), np.ones(len(A))])
-    right = np.column_stack([B, np.ones(len(B)), (B * B).sum(axis=1)]).T
-    out = np.empty((len(A), len(B)), np.float32)
-    for start in range(0, len(A), 256):
-        out[start : start + 256] = left[start : start + 256] @ right
-    if Z is X:
-        np.fill_diagonal(out, 0)
-    return np.maximum(out, 0, out=out)
-
-
-def _pair(D: np.ndarray, codes: np.ndarray, pair: tuple[int, int]) -> tuple[np.ndarray, ...]:
-    """The rows of two classes, their signs, and their distances unless those are all of ``D``."""
-    rows = np.flatnonzero((codes == pair[0]) | (codes == pair[1]))
-    signs = np.where(codes[rows] == pair[0], 1.0, -1.0)
-    return (rows, signs) if len(rows) == len(D) else (rows, signs, D[np.ix_(rows, rows)])
-
-
-def _by_class(first: np.ndarray, second: np.ndarray, n_classes: int) -> np.ndarray:
-    """Sum what each pair gives to its first class and to its second."""
-    totals = np.zeros((n_classes, first.shape[1]))
-    for k, (a, b) in enumerate(itertools.combinations(range(n_classes), 2)):
-        totals[a] += first[k]
-        totals[b] += second[k]
-    return totals.T
-
-
-def _votes(margins: np.ndarray, n_classes: int) -> np.ndarray:
-    return _by_class(margins > 0, margins <= 0, n_classes)
-
-
-def _winners(margins: np.ndarray, n_classes: int) -> np.ndarray:
-    return np.asarray((margins[0] <= 0).view(np.uint8) if n_classes == 2 else _votes(margins, n_classes).argmax(axis=1))
+def _winners(margins: np.ndarray, level: float, n_classes: int) -> np.ndarray:
+    """Each row's class, if a pair's first class needs a margin above ``level``."""
+    return (margins[0] <= level).view(np.uint8) if n_classes == 2 else _votes(margins, level, n_classes).argmax(axis=1)
 
 
 def _decision(margins: np.ndarray, n_classes: int) -> np.ndarray:
     if n_classes == 2:
         return np.asarray(-margins[0])
-    totals = _by_class(margins, -margins, n_classes)
-    return np.asarray(_votes(margins, n_classes) + totals / (3 * (np.abs(totals) + 1)))
+    totals = margins.T @ _sides(n_classes)[0]
+    return np.asarray(_votes(margins, 0, n_classes) + totals / (3 * (np.abs(totals) + 1)))
 
 
-FITTERS = (SupportVectors(), SupportVectorClassifier())
+FITTERS = (SupportVectors(), SupportVectorRegressor(), SupportVectorClassifier())

@@ -28,6 +28,7 @@ class Job(NamedTuple):
     setting: Setting
     portion: Portion
     context: Any = None  # for the callbacks of ``set_callbacks``, if there are any
+    exact: bool = False  # whether it must have GridSearchCV's scores, even under a race
 
     @property
     def is_users(self) -> bool:
@@ -54,6 +55,9 @@ class Outcome:
     score_time: float = 0.0
     plain_time: float = 0.0  # about what the estimator's own fit would take on these rows
     plain_score_time: float = 0.0  # and what scoring would take, with no work shared
+    approximate: bool = (
+        False  # whether the estimator's own fit might score otherwise, by its random stream or tolerance
+    )
     error: str | None = None
     transient: bool = False  # whether the machine caused an error, so that another try might succeed
     warnings: list[tuple[str, str]] = field(default_factory=list)  # the category's dotted name, and the text

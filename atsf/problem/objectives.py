@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import r2_score
 
 from atsf.core.checks import require, unknown
 from atsf.core.metrics import RATES, Truth, is_lower_better
+from atsf.core.scores import r2
 from atsf.problem.scoring import Metric, as_metric, named_metric
 from atsf.problem.target import Target
 
@@ -64,7 +65,7 @@ class Objectives:
         """
         classes = self.target.classes
         if classes is None:
-            learnt = float(np.clip(r2_score(y, predicted), 0, 1))
+            learnt = _explained(*(np.asarray(values, dtype=float).reshape(len(y), -1).T for values in (y, predicted)))
             return {"memorization": learnt, "sacrificial_error": learnt / 2}
         chance = 1 / len(classes)
         codes = classes.encode(y)
@@ -75,6 +76,14 @@ class Objectives:
             expected = 1 - chance if name == "specificity" else chance
             terms[f"sacrificial_{name}"] = abs(expected - float(RATES[name](counts)))
         return terms
+
+
+def _explained(targets: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean R² of some outputs, from 0 to 1. A constant target has nothing to memorise."""
+    if not np.isfinite(predicted).all():
+        raise ValueError("Some predictions are not finite.")
+    shares = [r2(Truth(y, np.ones(len(y)), 0), answers) for y, answers in zip(targets, predicted, strict=True)]
+    return min(max(sum(share for share in shares if not math.isnan(share)) / len(shares), 0.0), 1.0)
 
 
 def as_loss(name: str, value: float) -> float:

@@ -16,6 +16,7 @@ from sklearn.metrics import check_scoring, get_scorer, get_scorer_names, make_sc
 from atsf.core.checks import require, unknown
 from atsf.core.containers import n_rows
 from atsf.core.metrics import RATES, REGRESSION_VIEWS, RESPONSE_VIEWS, Rate, View, is_lower_better, rate_view
+from atsf.core.scores import MANY_CLASS_SCORES, REAL_SCORES, TWO_CLASS_SCORES, Score
 from atsf.core.values import type_name
 from atsf.problem.builder import last_step
 from atsf.problem.target import Target
@@ -40,6 +41,7 @@ class Metric:
     rate: Rate | None = None
     view: View | None = None
     reads_response: bool = False  # whether the view reads the positive class's response, not the prediction
+    quick: tuple[Score, tuple[str, ...]] | None = None  # the scorer's arithmetic, and the methods that it reads
 
     @property
     def needs_model(self) -> bool:
@@ -79,10 +81,11 @@ def named_metric(name: str, target: Target) -> Metric:
     if classes and name in RATES:
         viewed = name == "accuracy" or len(classes) <= _MOST_VIEWED_CLASSES
         return Metric(name, scorer, RATES[name], partial(rate_view, RATES[name]) if viewed else None)
-    if target.n_classes == 2 and name in RESPONSE_VIEWS:
-        return Metric(name, scorer, view=RESPONSE_VIEWS[name], reads_response=True)
-    one_number = target.regression and target.values is not None
-    return Metric(name, scorer, view=REGRESSION_VIEWS.get(name) if one_number else None)
+    if classes and len(classes) == 2:
+        return Metric(name, scorer, None, RESPONSE_VIEWS.get(name), name in RESPONSE_VIEWS, TWO_CLASS_SCORES.get(name))
+    if target.regression and target.values is not None:
+        return Metric(name, scorer, view=REGRESSION_VIEWS.get(name), quick=REAL_SCORES.get(name))
+    return Metric(name, scorer, quick=MANY_CLASS_SCORES.get(name) if classes else None)
 
 
 def as_metric(name: str, scorer: Any, target: Target) -> Metric:

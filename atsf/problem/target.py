@@ -45,10 +45,14 @@ class Classes:
         Some classifiers give another label to a row that they decline to classify.
         """
         predicted = np.asarray(predicted).reshape(truth.shape)
-        codes, known = np.zeros_like(truth), np.zeros(truth.shape, dtype=bool)
-        for code, label in enumerate(self.labels):
-            ours = predicted == label
-            codes[ours], known = code, known | ours
+        codes, known = np.zeros(truth.shape, truth.dtype), np.zeros(truth.shape, dtype=bool)
+        if predicted.dtype == self.labels.dtype != object:  # then they can be sorted among the labels
+            codes = np.minimum(self.encode(predicted), len(self) - 1)
+            known = self.labels[codes] == predicted
+        else:
+            for code, label in enumerate(self.labels):
+                ours = predicted == label
+                codes[ours], known = code, known | ours
         if known.all():
             return codes, True
         return np.where(known, codes, truth == 0).astype(truth.dtype), False

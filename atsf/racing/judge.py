@@ -97,6 +97,7 @@ def _in_reach_by_splits(scores: np.ndarray, doubt: float) -> np.ndarray:
 def _undominated(dominates: np.ndarray, order: list[int], drop_probability: float) -> list[int]:
     """Feed the archive best first. None can evict a better one on the main axis, so the leader always stays."""
     archive = Archive(alpha=1 - drop_probability)
+    nothing = np.zeros(len(order))
     for i in order:
-        archive.admit(i, dominates[archive.items, i], np.zeros(len(archive)))
+        archive.admit(i, dominates[:, i].take(archive.items), nothing[: len(archive)])
     return archive.items

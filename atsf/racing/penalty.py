@@ -27,7 +27,7 @@ def tie_penalties(paired: PairedScores, memorization: np.ndarray, is_loss: bool)
     deficits, errors = _means_and_errors(paired._replace(sums=differences))
     widest = _WIDEST_TIE_IN_LOSS if is_loss else _WIDEST_TIE
     widths = widest * np.interp(memorization[best] - memorization, [_LEAST_SAVING, _FULL_SAVING], [0, 1])
-    robust_deficits, robust_errors = _means_and_errors(paired._replace(sums=np.array(list(map(_clipped, differences)))))
+    robust_deficits, robust_errors = _means_and_errors(paired._replace(sums=_clipped(differences)))
     ties = (deficits < widths * errors) & (robust_deficits < _ROBUST_TIE * robust_errors)
     credits = np.where(ties, widths * errors, 0.0)
     return np.asarray(credits.max() - credits)
@@ -38,6 +38,8 @@ def _means_and_errors(paired: PairedScores) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _clipped(differences: np.ndarray) -> np.ndarray:
-    sizes = np.abs(differences[differences != 0])
-    limit = np.quantile(sizes, 1 - _OUTLIERS, method="lower") if len(sizes) else 0.0
-    return np.clip(differences, -limit, limit)
+    """Each row, with the largest of its differences cut down. Those that are zero do not count."""
+    sizes, n_differing = np.sort(np.abs(differences), axis=1), np.count_nonzero(differences, axis=1)
+    places = sizes.shape[1] - n_differing + np.floor((1 - _OUTLIERS) * (n_differing - 1)).astype(int)
+    limits = np.take_along_axis(sizes, places[:, None], axis=1)
+    return np.asarray(np.clip(differences, -limits, limits))

@@ -128,7 +128,8 @@ class Table:
                 shares = truth.weights / truth.weights.sum()  # splits count equally, as in the mean of split scores
                 held = self._sums[axis.name, part]
                 self._fill([c for c in candidates if c not in held], part, axis, shares)
-                sums += [held[c] for c in candidates]
+                for line, candidate in zip(sums, candidates, strict=True):
+                    line += held[candidate]
                 weights += np.bincount(units, shares, self.n_units)
         return PairedScores(sums, weights) if weights.any() else PairedScores(sums[:, :1], np.ones(1))
 

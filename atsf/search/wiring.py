@@ -60,7 +60,7 @@ def build_evaluator(search: Any, problem: Problem, n_candidates: int) -> Evaluat
         every_class=search.ensemble,
         raise_errors=search.error_score == "raise",
     )
-    dispatcher = Dispatcher(problem, SearchSize(dataset.n, n_candidates, search.max_time))
+    dispatcher = Dispatcher(problem, SearchSize(dataset.n, n_candidates, search.max_time), racing=not scorekeeper.exact)
     return Evaluator(dataset, dispatcher, scorekeeper, Hooks.of(search, dataset.routed.hooks))
 
 

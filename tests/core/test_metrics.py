@@ -5,8 +5,12 @@ from functools import partial
 import numpy as np
 import pytest
 from sklearn import metrics
+from sklearn.linear_model import LinearRegression
+from sklearn.naive_bayes import GaussianNB
 
+from atsf import ATSFSearchCV
 from atsf.core.metrics import RATES, REGRESSION_VIEWS, RESPONSE_VIEWS, Truth, rate_view
+from atsf.core.scores import MANY_CLASS_SCORES, REAL_SCORES, TWO_CLASS_SCORES
 
 THEIRS = {
     "accuracy": metrics.accuracy_score,
@@ -46,3 +50,18 @@ def test_a_view_has_the_metric_as_its_mean_and_the_jackknife_as_its_spread(name)
         rest = weights * (np.arange(n) != row)
         pseudo = (weights.sum() * theirs(weights) - rest.sum() * theirs(rest)) / weights[row]
         assert values[row] == pytest.approx(pseudo, abs=0.05)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_scores_under_a_race_are_scikit_learns(n_classes):
+    rng = np.random.default_rng(0)
+    X, weights = rng.integers(4, size=(120, 2)), rng.uniform(0.5, 2, 120)  # few distinct rows, so that responses tie
+    y = X[:, 0] + rng.normal(size=120)
+    y = np.array(list("bac"))[np.digitize(y, [1.2, 2.5][: n_classes - 1])] if n_classes else y
+    names = list({0: REAL_SCORES, 2: TWO_CLASS_SCORES, 3: MANY_CLASS_SCORES}[n_classes])
+    model = GaussianNB() if n_classes else LinearRegression()
+    for positive, fit_params in zip("ab", [{}, {"sample_weight": weights}], strict=True):
+        settings = {"scoring": names, "refit": False, "pos_label": positive if n_classes == 2 else None}
+        quick, own = (ATSFSearchCV(model, {}, race=race, **settings).fit(X, y, **fit_params) for race in (0.8, None))
+        for name in names:
+            np.testing.assert_allclose(*(s.cv_results_[f"mean_test_{name}"] for s in (quick, own)), rtol=1e-12)

@@ -52,8 +52,7 @@ def test_a_slow_prediction_is_not_taken_for_a_slow_refit(now, monkeypatch):
         return search_neighbors(self, *args)
 
     monkeypatch.setattr(KNeighborsClassifier, "kneighbors", timed_search)
-    search = ATSFSearchCV(KNeighborsClassifier(), {"n_neighbors": range(1, 40, 4)}, max_time=8, random_state=0).fit(
-        X, y
-    )
+    model = KNeighborsClassifier(metric="chebyshev")  # which the estimator's own search serves
+    search = ATSFSearchCV(model, {"n_neighbors": range(1, 40, 4)}, max_time=8, random_state=0).fit(X, y)
     assert search.cv_results_["n_samples"][search.best_index_] == 4800  # the largest subsample that there is time for
     assert now[0] <= 8

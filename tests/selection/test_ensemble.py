@@ -24,7 +24,7 @@ def test_a_blend_has_the_out_of_fold_score_of_its_plain_estimator(binary, multic
         (DecisionTreeClassifier(), multiclass, accuracy_score),
         (DecisionTreeRegressor(), (X, X[:, :3].sum(axis=1)), r2_score),
     ]:
-        search = blend(model, data, y)
+        search = blend(model, data, y, race=None)  # a race would break ties between splits otherwise
         assert len(search.ensemble_.members) > 1
         assert sum(search.ensemble_.weights) == pytest.approx(1)
         score = metric(y, cross_val_predict(search.best_estimator_, data, y))

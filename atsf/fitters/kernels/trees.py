@@ -1,0 +1,244 @@
+"""Growing trees, for a forest or for boosting.
+
+The rows that need an answer ride down a tree as it grows, so no tree outlives its turn. Each node draws from a stream
+that follows from its parent's. A tree is therefore the same however deep it goes on to grow, and one growth can be
+cut back in several ways.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from atsf.fitters.columns import Columns, sort_columns
+from atsf.fitters.kernels.compiling import compiled, helper, inlined, merged
+from atsf.fitters.kernels.splits import NO_SPLIT, find_split, mixed, u8
+from atsf.fitters.kernels.tree_memory import CUT, Rules, Work, known_splits, workspace
+
+_PURE = np.finfo(float).eps  # the variance at which scikit-learn stops splitting
+_PROBES = 6  # of the table of known splits
+
+
+@helper
+def _part(rows: np.ndarray, start: int, end: int, values: np.ndarray, threshold: float, spare: np.ndarray) -> int:
+    """Move the rows that go left to the front of their stretch, and return where the others begin."""
+    middle, k = start, u8(0)
+    for i in range(start, end):
+        rows[middle] = spare[k] = row = rows[i]
+        goes_left = u8(values[row] <= threshold)
+        middle += goes_left
+        k += u8(1) - goes_left
+    for i in range(k):
+        rows[middle + i] = spare[i]
+    return middle
+
+
+@inlined
+def _add_up(work: Work, index: int) -> bool:
+    """Enter a node's weight and totals, and return whether its targets differ."""
+    node, totals = work.nodes[index], work.totals[index]
+    weight = pull = shift = squares = 0.0
+    origin = work.targets[work.rows[node.start]]
+    for c in range(len(totals)):
+        totals[c] = 0
+    for i in range(node.start, node.end):
+        row = work.rows[i]
+        own, offset, work.home[row] = work.weights[row], work.targets[row] - origin, index
+        weight, pull, shift, squares = (
+            weight + own,
+            pull + work.pulls[row],
+            shift + own * offset,
+            squares + own * offset * offset,
+        )
+        if len(totals) > 1:
+            totals[work.labels[row]] += own
+    node.weight = weight
+    if len(totals) == 1:
+        totals[0] = pull
+    return squares - shift * shift / weight > _PURE * weight
+
+
+@merged
+def _choose_split(columns: Columns, rules: Rules, work: Work, known: np.ndarray, index: int) -> None:
+    """A split that was best among leaves as small as these, or smaller, still is if its own leaves are large enough."""
+    node, place = work.nodes[index], 0
+    for probe in range(_PROBES if len(known) else 0):
+        place = np.int64((node.seed >> u8(8)) + u8(probe)) % len(known)
+        entry = known[place]
+        if entry.seed == node.seed and entry.min_leaf <= rules.min_leaf <= entry.smaller:
+            node.column, node.threshold, node.gain = entry.column, entry.threshold, entry.gain
+            return
+        if not entry.min_leaf:
+            break
+    node.smaller = len(work.home)
+    find_split(columns, rules, work, index)
+    if len(known):
+        entry = known[place]
+        entry.seed, entry.min_leaf, entry.smaller = node.seed, rules.min_leaf, node.smaller
+        entry.column, entry.threshold, entry.gain = node.column, node.threshold, node.gain
+
+
+@inlined
+def _split(values: np.ndarray, work: Work, index: int, child: int) -> None:
+    node, left, right = work.nodes[index], work.nodes[child], work.nodes[child + 1]
+    node.child, left.start, left.first_rider, right.end, right.end_rider = (
+        child,
+        node.start,
+        node.first_rider,
+        node.end,
+        node.end_rider,
+    )
+    left.end = right.start = _part(work.rows, node.start, node.end, values, node.threshold, work.picked)
+    left.end_rider = right.first_rider = _part(
+        work.riders, node.first_rider, node.end_rider, values, node.threshold, work.picked
+    )
+    left.depth = right.depth = node.depth + 1
+    left.seed = mixed(mixed(mixed(node.seed ^ node.column) ^ (left.end - left.start)))
+    right.seed = mixed(mixed(~left.seed))
+    for w in range(work.constant.shape[1]):
+        work.constant[child, w] = work.constant[child + 1, w] = work.constant[index, w]
+
+
+@merged
+def _grow(columns: Columns, rules: Rules, work: Work, known: np.ndarray, loosest: Any) -> int:
+    """Grow from the root as far as the loosest cut needs, and return the number of nodes."""
+    nodes, waiting, n_seen, n_nodes, n_waiting = work.nodes, work.waiting, np.int64(0), np.int64(1), 0
+    competing = rules.max_leaves > 0 or loosest.alpha > 0  # then even a branch with no riders bears on the others
+    while True:
+        for index in range(n_seen, n_nodes):
+            node = nodes[index]
+            node.child, node.gain = 0, NO_SPLIT
+            mixed_up = (competing or node.end_rider > node.first_rider) and _add_up(work, index)
+            if mixed_up and node.depth < loosest.depth and np.int64(node.end - node.start) >= loosest.min_split:
+                _choose_split(columns, rules, work, known, index)
+                waiting[n_waiting] = index
+                n_waiting += node.gain >= loosest.min_gain * nodes[0].weight
+        if n_waiting == 0 or n_nodes == 2 * rules.max_leaves - 1:
+            return n_nodes
+        n_waiting -= 1
+        for i in range(n_waiting if rules.max_leaves else 0):  # the best goes first
+            if nodes[waiting[i]].gain > nodes[waiting[n_waiting]].gain:
+                waiting[i], waiting[n_waiting] = waiting[n_waiting], waiting[i]
+        _split(columns.values[nodes[waiting[n_waiting]].column], work, waiting[n_waiting], n_nodes)
+        n_seen, n_nodes = n_nodes, n_nodes + 2
+
+
+@helper
+def _cut_back(nodes: np.ndarray, cut: Any, leaves: np.ndarray) -> int:
+    """List the leaves after a cut, and count them. A branch stays if it gains ``alpha`` for each split."""
+    whole, n_leaves = nodes[0].weight, 0
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        node.worth = -1.0
+        if (
+            node.child
+            and node.depth < cut.depth
+            and np.int64(node.end - node.start) >= cut.min_split
+            and node.gain >= cut.min_gain * whole
+        ):
+            node.worth = (
+                node.gain
+                - cut.alpha * whole
+                + max(nodes[node.child].worth, 0.0)
+                + max(nodes[node.child + 1].worth, 0.0)
+            )
+    for index in range(len(nodes)):  # a worth of minus infinity now marks what lies below a leaf
+        node = nodes[index]
+        leaves[n_leaves] = index
+        n_leaves += -1e300 < node.worth < 0
+        if node.child and node.worth < 0:
+            nodes[node.child].worth = nodes[node.child + 1].worth = -1e300
+    return n_leaves
+
+
+@inlined
+def _add_leaf(rules: Rules, work: Work, index: int, score: int, out: np.ndarray) -> None:
+    """Give a leaf's riders its mean. Boosting a classifier takes Newton's step instead (Friedman 2001)."""
+    node = work.nodes[index]
+    scale = (rules.rate or 1.0) / node.weight
+    if rules.rate and rules.classes:
+        curvature, chances = 0.0, work.expected[score]
+        for i in range(node.start, node.end):
+            curvature += work.weights[work.rows[i]] * chances[work.rows[i]] * (1 - chances[work.rows[i]])
+        share = 1 - 1 / len(out) if len(out) > 1 else 1.0
+        scale = rules.rate * share / curvature if curvature > 1e-150 * node.weight else 0.0
+    for c in range(work.totals.shape[1]):
+        value, line = work.totals[index, c] * scale, out[score + c]
+        for i in range(node.first_rider, node.end_rider):
+            line[work.riders[i]] += value
+
+
+@helper
+def _expect(scores: np.ndarray, classes: bool, expected: np.ndarray) -> None:
+    """What boosting predicts for the training rows: its score, or the chance of each class."""
+    for row in range(expected.shape[1]):
+        if len(scores) == 1:
+            expected[0, row] = 1 / (1 + np.exp(min(-scores[0, row], 700.0))) if classes else scores[0, row]
+            continue
+        highest, total = scores[0, row], 0.0
+        for c in range(len(scores)):
+            highest = max(highest, scores[c, row])
+        for c in range(len(scores)):
+            expected[c, row] = np.exp(scores[c, row] - highest)
+            total += expected[c, row]
+        for c in range(len(scores)):
+            expected[c, row] /= total
+
+
+@inlined
+def _plant(work: Work, y: np.ndarray, bag: np.ndarray, score: int, first_rider: int) -> None:
+    root, size = work.nodes[0], 0
+    for row in range(len(y)):
+        target = (np.float64(y[row] == score) if len(work.expected) > 1 else y[row]) - work.expected[score, row]
+        work.targets[row], work.weights[row], work.pulls[row] = target, bag[row], bag[row] * target
+        work.home[row], work.rows[u8(size)] = -1, row
+        size += bag[row] > 0
+    for row in range(first_rider, len(work.riders)):
+        work.riders[row] = row
+    root.start, root.end, root.first_rider, root.end_rider, root.depth = 0, size, first_rider, len(work.riders), 0
+    for w in range(work.constant.shape[1]):
+        work.constant[0, w] = 0
+
+
+_COLUMNS: Any = sort_columns(np.eye(3, dtype=np.float32), 2, False)
+_Y = np.zeros(2)
+
+
+@compiled(
+    _COLUMNS,
+    Rules(),
+    workspace(_COLUMNS, _Y, 1, 1),
+    known_splits(1),
+    np.zeros(1, CUT),
+    _Y,
+    np.eye(2),
+    0,
+    np.zeros((2, 2, 2)),
+)
+def add_trees(
+    columns: Columns,
+    rules: Rules,
+    work: Work,
+    known: np.ndarray,
+    cuts: np.ndarray,
+    y: np.ndarray,
+    bags: np.ndarray,
+    first: int,
+    out: np.ndarray,
+) -> None:
+    """Grow a round of trees on each bag of weights, and add their answers to ``out``, which is cuts by outputs by rows.
+
+    Rounds are numbered from ``first``. ``cuts[0]`` says only how far to grow, and whether any cut has an alpha.
+    ``known`` may be empty.
+    """
+    for turn in range(len(bags)):
+        if rules.rate:
+            _expect(out[0], rules.classes, work.expected)
+        for score in range(len(work.expected)):
+            _plant(work, y, bags[turn], score, 0 if rules.rate else len(y))
+            work.nodes[0].seed = mixed(mixed(mixed(u8(rules.seed)) ^ u8((first + turn) * len(work.expected) + score)))
+            n_nodes = _grow(columns, rules, work, known, cuts[0])
+            for k in range(1, len(cuts)):
+                for i in range(_cut_back(work.nodes[:n_nodes], cuts[k], work.waiting)):
+                    _add_leaf(rules, work, work.waiting[i], score, out[cuts[k].slot])
