@@ -23,7 +23,13 @@ from benchmarks.suite import QUICK, REPORT, TUNING, Problem, Sets, problem
 IN_POINTS = ("accuracy", "roc_auc", "f1", "average_precision")  # the others are losses, compared in percent
 ERRORS = ("neg_mean_squared_error", "neg_mean_absolute_error")
 _RUNS = {"quick": 48, "slow": 14}  # on small data, for each learner
-_MORE_RUNS = {"svm": 96, "knn": 96, "tree": 96, "lightgbm": 40, "xgboost": 28}
+_MORE_RUNS = {
+    **dict.fromkeys(("svm", "knn", "tree"), 360),
+    **dict.fromkeys(("logistic", "ridge", "lasso", "elastic net"), 180),
+    **dict.fromkeys(("linear svm", "sgd"), 96),
+    **dict.fromkeys(("lightgbm", "xgboost", "forest", "extra trees"), 44),
+}
+_OTHER_STREAM = ("tree", "forest", "extra trees", "gradient boosting")  # a race's fits of these are not the estimator's
 _SLOW_CANDIDATES = 16
 _BLOCKS = 20  # of the test rows, from which a paired standard error comes
 # learner, data set, training rows, scoring
@@ -53,15 +59,19 @@ _MISLEADING = [
 ]
 
 
-def full_winner(search: Any, data: Problem) -> dict[str, Any]:
-    """The candidate of a search that has the best mean score, once each has been given the splits that it lacks."""
+def full_winner(search: Any, data: Problem, own_fits: bool) -> dict[str, Any]:
+    """The candidate of a search that has the best mean score, once each has been given the splits that it lacks.
+
+    With ``own_fits``, every split is scored afresh by the estimator's own fit.
+    """
     results, scores = search.cv_results_, []
     for number, split in enumerate(data.splits):
         column = results[f"split{number}_test_score"].copy()
-        if len(lacking := np.flatnonzero(np.isnan(column) & (results["status"] != "failed"))):
+        if len(lacking := np.flatnonzero((np.isnan(column) | own_fits) & (results["status"] != "failed"))):
             grid = [{name: [value] for name, value in results["params"][i].items()} for i in lacking]
-            rest = clone(search).set_params(param_grid=grid, cv=[split], race=None, sacrificial=(), refit=False)
+            rest = clone(search).set_params(param_grid=grid, cv=[split], subsample=None, sacrificial=(), refit=False)
             with suppress(ValueError):  # all of them failed
+                rest.set_params(race=None if own_fits else search.race)  # on one split, a race drops nobody
                 column[lacking] = rest.fit(data.X, data.y, **data.fit_params).cv_results_["mean_test_score"]
         scores.append(column)
     return dict(results["params"][int(np.nanargmax(np.mean(scores, axis=0)))])
@@ -86,7 +96,7 @@ def _measure(
     search = ATSFSearchCV(model, grid, scoring=scoring, cv=data.splits, n_iter=n_iter, random_state=seed)
     results = search.fit(data.X, data.y, **data.fit_params).cv_results_
     found = {"regret": 0.0, "error": 0.0, "share of fits": results["n_splits_evaluated"].mean() / len(data.splits)}
-    if (params := full_winner(search, data)) == search.best_params_:
+    if (params := full_winner(search, data, learner in _OTHER_STREAM)) == search.best_params_:
         return found | {"same": True}
     other = (
         clone(search.best_estimator_)

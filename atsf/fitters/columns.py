@@ -5,11 +5,15 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from atsf.fitters.fold import Fold
 
 LANES = 16  # columns in a block
 _SAME = np.float32(1e-7)  # scikit-learn's trees never split between values this close
+_LARGEST = np.finfo(np.float32).max / 2
+_BYTES = 16  # at most, for each value of the data
+_VALUES_AT_ONCE = 2**16  # bounds the memory that sorting takes on top
 _SPARSE = 1 / 64  # a column is best read through its list of uncommon rows, if they are below this share
 COLUMN = np.dtype(
     [(name, "u8") for name in ("level", "n_levels", "commonest", "uncommon", "n_uncommon")] + [("lane", "i8")]
@@ -31,10 +35,16 @@ def sorted_columns(fold: Fold, random: bool) -> Columns | None:
     """A fold's columns, or None unless they are finite in float32. ``random`` is for trees with random thresholds."""
 
     def build() -> Columns | None:
-        dense = fold.dense()
-        if dense is None or max(np.abs(side).max() for side in dense) > np.finfo(np.float32).max / 2:
+        if (sides := fold.numbers()) is None:
             return None
-        return sort_columns(np.concatenate(dense, dtype=np.float32).T.copy(), len(dense[0]), random)
+        (n, p), n_all = sides[0].shape, sum(side.shape[0] for side in sides)
+        if _BYTES * p * n_all > fold.cache.budget / 2 or max(max(-side.min(), side.max()) for side in sides) > _LARGEST:
+            return None
+        if sparse.issparse(sides[0]):
+            return sort_columns(sparse.vstack(sides, dtype=np.float32).T.toarray(order="C"), n, random)
+        return sort_columns(
+            np.concatenate([side.T for side in sides], axis=1, out=np.empty((p, n_all), np.float32)), n, random
+        )
 
     return fold.shared(("columns", random), build)
 
@@ -44,27 +54,46 @@ def sort_columns(values: np.ndarray, n: int, random: bool) -> Columns | None:
 
     None if so many lie so close that which of them count as equal would depend on the node.
     """
-    p, training = len(values), values[:, :n]
-    order = np.argsort(training, axis=1) + n * np.arange(p)[:, None]
-    ordered, rises = training.ravel()[order], np.ones((p, n), dtype=bool)
+    about, ranks, step = (
+        np.zeros(len(values), COLUMN),
+        np.empty((len(values), n), np.uint32),
+        max(_VALUES_AT_ONCE // n, 1),
+    )
+    levels, uncommon = [], []
+    for part in (slice(start, start + step) for start in range(0, len(values), step)):
+        if (found := _rank(values[part, :n], ranks[part], about[part])) is None:
+            return None
+        levels.append(found)
+        uncommon.append(np.nonzero(ranks[part] != about["commonest"][part, None])[1].astype(np.uint32))
+    for start, length in (("level", about["n_levels"]), ("uncommon", about["n_uncommon"])):
+        about[start] = length.cumsum() - length
+    in_lanes = (about["n_uncommon"] > _SPARSE * n) & ((about["n_levels"] == 2) | random)
+    about["lane"] = np.where(in_lanes, in_lanes.cumsum() - 1, -1)
+    lanes = values[in_lanes, :n] if random else ranks[in_lanes].astype(np.float32)
+    return Columns(about, values, ranks, np.concatenate(levels), np.concatenate(uncommon), in_blocks(lanes, LANES))
+
+
+def _rank(values: np.ndarray, ranks: np.ndarray, about: np.ndarray) -> np.ndarray | None:
+    """Fill in some columns' ranks and counts, and return their levels."""
+    p, n = values.shape
+    bits = values.view(np.int32)  # np.argsort is very slow where most values are equal, so sort rows along with bits
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(n * p).reshape(p, n)
+    order = np.sort(keys, axis=1) & 0xFFFFFFFF
+    ordered, rises = values.ravel()[order], np.ones((p, n), dtype=bool)
     rises[:, 1:] = ordered[:, 1:] > ordered[:, :-1] + _SAME
-    firsts, about = np.flatnonzero(rises), np.zeros(p, COLUMN)
+    firsts = np.flatnonzero(rises)
     levels, sizes = ordered.ravel()[firsts], np.diff(firsts, append=n * p)
     if (widest := (ordered.ravel()[firsts + sizes - 1] - levels).max()) > 10 * _SAME:
         return None
-    in_order, ranks = rises.cumsum(axis=1, dtype=np.uint32) - np.uint32(1), np.empty((p, n), np.uint32)
+    in_order = rises.cumsum(axis=1, dtype=np.uint32) - np.uint32(1)
     ranks.ravel()[order] = in_order
     about["n_levels"] = n_levels = in_order[:, -1].astype(int) + 1
-    about["level"] = starts = n_levels.cumsum() - n_levels
+    starts = n_levels.cumsum() - n_levels
     if widest:
-        training[:] = levels[starts[:, None] + ranks]
-    most, commonest = np.divmod(np.maximum.reduceat(sizes * n + in_order.ravel()[firsts], starts), n)
-    about["commonest"], about["n_uncommon"], about["uncommon"] = commonest, n - most, (n - most).cumsum() - (n - most)
-    uncommon = np.broadcast_to(np.arange(n, dtype=np.uint32), (p, n))[ranks != commonest[:, None]]
-    in_lanes = (n - most > _SPARSE * n) & ((n_levels == 2) | random)
-    about["lane"] = np.where(in_lanes, in_lanes.cumsum() - 1, -1)
-    lanes = training[in_lanes] if random else ranks[in_lanes].astype(np.float32)
-    return Columns(about, values, ranks, levels, uncommon, in_blocks(lanes, LANES))
+        values[:] = levels[starts[:, None] + ranks]
+    most, about["commonest"] = np.divmod(np.maximum.reduceat(sizes * n + in_order.ravel()[firsts], starts), n)
+    about["n_uncommon"] = n - most
+    return levels
 
 
 def in_blocks(X: np.ndarray, size: int) -> np.ndarray:

@@ -166,12 +166,12 @@ def _is_settled(found: _Solution, n_classes: int, fold: Fold) -> bool:
 def _sides(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     """Pairs by classes: 1 for a pair's first class, and -1 for its second. Also how often each class is second."""
     first, second = np.triu_indices(n_classes, 1)
-    return np.eye(n_classes)[first] - np.eye(n_classes)[second], np.arange(n_classes)
+    return (np.eye(n_classes)[first] - np.eye(n_classes)[second]).astype(np.float32), np.arange(n_classes)
 
 
 def _votes(margins: np.ndarray, level: float, n_classes: int) -> np.ndarray:
     sides, as_second = _sides(n_classes)
-    return np.asarray((margins > level).T @ sides + as_second)
+    return np.asarray((sides.T @ (margins > level).astype(np.float32)).T + as_second)
 
 
 def _winners(margins: np.ndarray, level: float, n_classes: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from operator import methodcaller
+from operator import itemgetter, methodcaller
 from typing import Any
 
 from scipy.stats import loguniform
@@ -11,6 +11,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from atsf.core.checks import require
 from atsf.presets.spaces import default_space
+
+_STEP_NAMES = "functiontransformer-1", "functiontransformer-2", "columntransformer"  # stored checkpoints depend on them
 
 
 def _preprocessing(regression: bool) -> Pipeline:
@@ -51,8 +53,26 @@ def _preprocessing(regression: bool) -> Pipeline:
     # That would also relabel a new frame's columns by position, so first pick those of the training frame by name.
     by_name = ColumnTransformer([], remainder=frame, verbose_feature_names_out=False)
     steps = by_name.set_output(transform="pandas"), call("infer_objects"), columns
-    names = "functiontransformer-1", "functiontransformer-2", "columntransformer"  # stored checkpoints depend on them
-    return Pipeline(list(zip(names, steps, strict=True)))
+    return Pipeline(list(zip(_STEP_NAMES, steps, strict=True)))
+
+
+def reading_any_labels(estimator: Any, X: Any) -> Any:
+    """A portfolio's pipeline, made to read this frame's columns by label. Any other estimator is left as it is.
+
+    scikit-learn goes by position unless labels are strings. So where they are numbers, dates or tuples, a step that
+    picks them comes first.
+    """
+    labels = getattr(X, "columns", ())
+    if all(isinstance(label, str) for label in labels) or not isinstance(estimator, Pipeline):
+        return estimator
+    import pandas as pd
+    from sklearn.preprocessing import FunctionTransformer
+
+    name = f"prepare__{_STEP_NAMES[0]}"
+    if getattr(by_name := estimator.get_params().get(name), "transformers", None) != []:
+        return estimator
+    picking = pd.DataFrame, itemgetter(list(labels))
+    return clone(estimator).set_params(**{name: make_pipeline(*map(FunctionTransformer, picking), clone(by_name))})
 
 
 def _families(regression: bool) -> list[Any]:

@@ -45,9 +45,13 @@ def _main_axis(table: Table, rule: DecisionRule) -> Axis:
 def can_compare(table: Table, goal: Goal, portions: Portions) -> bool:
     """Whether some test rows are enough to drop a candidate by.
 
+    Where training sets grow, as in time order, each split is a problem of its own, and one says little of the others.
     Of two classes, every score but accuracy hangs on the rarer. A handful of its rows give no standard error to trust:
     a candidate that finds none of three seems to have an F1 of exactly zero.
     """
+    sizes = [len(train) for train, _ in table.dataset.splits]
+    if len(portions) == 1 and 2 * min(sizes) <= max(sizes):
+        return False
     if table.n_classes != 2 or (
         DecisionRule(goal, 2).penalises and table.scoring.metrics[table.scoring.main].label == "accuracy"
     ):

@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 from atsf.core.decision_rule import DecisionRule
 from atsf.core.goal import Goal
 from atsf.core.space import Space
+from atsf.presets.portfolios import reading_any_labels
 from atsf.problem.builder import Builder
 from atsf.problem.dataset import Dataset
 from atsf.problem.definition import Problem
@@ -34,7 +35,10 @@ def promises_grid_searchs_answer(search: Any, objectives: Objectives) -> bool:
 
 def define_problem(search: Any, X: Any, y: Any, params: dict[str, Any], seed: int, seeded: bool) -> Problem:
     """Check and gather what a search is about. With ``seeded``, the estimator and the splitter get the seed too."""
-    space, builder = Space(search.param_grid), Builder(search.estimator, seed if seeded else None)
+    space, builder = (
+        Space(search.param_grid),
+        Builder(reading_any_labels(search.estimator, X), seed if seeded else None),
+    )
     variants = find_variants(builder, space)
     if search.scoring is None:
         own_scorer(variants)

@@ -125,3 +125,24 @@ def test_the_portfolio_reads_columns_by_name(container):
         np.testing.assert_array_equal(model.predict_proba(container(other)), expected)
     with pytest.raises(ValueError, match="missing.*age"):
         model.predict(container({"row" if name == "age" else name: column for name, column in columns.items()}))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        range(3),
+        [2020, 1990, 5],
+        pd.date_range("2020", periods=3),
+        pd.MultiIndex.from_tuples(zip("aab", "xyx", strict=True)),
+    ],
+)
+def test_a_search_of_the_portfolio_reads_columns_by_any_label(labels):
+    values = np.random.default_rng(0).normal(size=(80, 3))
+    X = pd.DataFrame(values, columns=labels)
+    search = ATSFSearchCV(*portfolio(), n_iter=1, cv=2, random_state=0).fit(X, values[:, 0] > 0)
+    wider = pd.concat([X.iloc[:, ::-1], X.iloc[:, :1].rename(columns=lambda _: "id")], axis=1)
+    assert search.score(X, values[:, 0] > 0) > 0.8
+    np.testing.assert_array_equal(search.best_estimator_.predict(wider), search.predict(X))
+    with pytest.raises(KeyError, match="not in index"):
+        search.predict(wider.drop(columns=X.columns[:1]))
+    assert b"atsf" not in pickle.dumps(search.best_estimator_)

@@ -49,16 +49,16 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
     return types.none(array, types.intp, value), generate
 
 
+def _spread(builder: Any, number: Any) -> Any:
+    empty, index = ir.VectorType(number.type, LANES)(None), ir.IntType(32)
+    first = builder.insert_element(empty, number, index(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(index, LANES)(None))
+
+
 @intrinsic
 def spread(_: Any, number: Any) -> Any:
     """One number in every lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty, index = context.get_value_type(signature.return_type)(None), ir.IntType(32)
-        first = builder.insert_element(empty, args[0], index(0))
-        return builder.shuffle_vector(first, empty, ir.VectorType(index, LANES)(None))
-
-    return _Lanes(number)(number), generate
+    return _Lanes(number)(number), lambda context, builder, signature, args: _spread(builder, args[0])
 
 
 def _of_two(operation: Callable[..., Any]) -> Any:
@@ -68,6 +68,7 @@ def _of_two(operation: Callable[..., Any]) -> Any:
 plus = _of_two(lambda builder, a, b: builder.fadd(a, b))
 minus = _of_two(lambda builder, a, b: builder.fsub(a, b))
 times = _of_two(lambda builder, a, b: builder.fmul(a, b))
+over = _of_two(lambda builder, a, b: builder.fdiv(a, b))
 lower = _of_two(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 higher = _of_two(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
@@ -91,3 +92,32 @@ def absolute(_: Any, value: Any) -> Any:
         return builder.bitcast(builder.and_(builder.bitcast(args[0], bits), bits([2**63 - 1] * LANES)), args[0].type)
 
     return value(value), generate
+
+
+@intrinsic
+def tagged(_: Any, value: Any, first: Any, mask: Any) -> Any:
+    """Float32 lanes whose bits in ``mask`` are replaced by their numbers, counting from ``first``.
+
+    From zero up, floats sort as their bits do. So the largest tagged value gives both the maximum and its place.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first, mask = (_spread(builder, builder.trunc(arg, ir.IntType(32))) for arg in args[1:])
+        kept = builder.and_(builder.bitcast(args[0], mask.type), builder.not_(mask))
+        return builder.bitcast(builder.or_(kept, builder.add(first, mask.type(list(range(LANES))))), args[0].type)
+
+    return value(value, types.int64, types.int64), generate
+
+
+@intrinsic
+def largest(_: Any, value: Any) -> Any:
+    """The highest of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        found, index = args[0], ir.IntType(32)
+        for gap in (8, 4, 2, 1):
+            other = builder.shuffle_vector(found, found, ir.VectorType(index, LANES)([i ^ gap for i in range(LANES)]))
+            found = builder.select(builder.fcmp_ordered(">", found, other), found, other)
+        return builder.extract_element(found, index(0))
+
+    return value.dtype(value), generate

@@ -2,8 +2,8 @@
 
 The unknowns ``beta`` each lie between ``low`` and ``high``, and ``f = y - K @ beta``. A regressor also pays ``epsilon``
 times their sizes. A pair violates optimality if one gains more by rising than the other loses by falling. Pairs are
-chosen by the second-order rule of Fan, Chen and Lin (2005). The inner loops have no branches, so that LLVM vectorises
-them.
+chosen by the second-order rule of Fan, Chen and Lin (2005). Loops over the variables take sixteen at a time, and run
+over the end into spare memory.
 
 A *table* gives squared distances. It has a column for each row of the data, and holds either the distances themselves
 from each training row, or each feature's values, from which they are worked out when they are needed.
@@ -17,8 +17,8 @@ import numpy as np
 
 from atsf.fitters.columns import LANES
 from atsf.fitters.distances import SPARE
-from atsf.fitters.kernels.compiling import compiled, helper
-from atsf.fitters.kernels.lanes import load, minus, plus, spread, store, times
+from atsf.fitters.kernels.compiling import compiled, helper, inlined
+from atsf.fitters.kernels.lanes import higher, largest, load, minus, over, plus, spread, store, tagged, times
 
 MOST_ROWS = 2**17  # a row's index travels in the low bits of a float32, and must leave some for its value
 FAILED = 1e30  # in place of an intercept
@@ -60,7 +60,7 @@ def workspace(n: int, n_kernel: int, n_cells: int) -> Work:
 @helper
 def _kernel_row(table: Table, i: int, start: int, gamma: float, scratch: np.ndarray, out: np.ndarray) -> None:
     """``exp(-gamma * distances)`` from row ``i`` to the rows from ``start`` on. The clamp keeps clear of denormals."""
-    for at in range(0, len(out) if table.n_features else 0, 2 * LANES):  # it runs over the end, into spare memory
+    for at in range(0, len(out) if table.n_features else 0, 2 * LANES):
         first = second = spread(f32(0))
         for line in range(0, table.n_features * table.width, table.width):
             own = spread(table.cells[line + i])
@@ -90,12 +90,16 @@ def _cached_row(
     ``slots[k]`` counts the rows that had been worked out when row ``k`` last was, and ``slots[n]`` how many have been.
     The next oldest count as gone too, so that the two rows of a step never clash.
     """
-    room = len(kernel) // n
-    if slots[i] < 0 or slots[i] + room - 2 < slots[n]:
+    width = (n + LANES - 1) // LANES * LANES
+    room = n + 3 if (n + 3) * width <= len(kernel) else len(kernel) // width
+    fresh = slots[i] < 0 or slots[i] + room - 2 < slots[n]
+    if fresh:
         slots[i] = slots[n]
         slots[n] += 1
-        _kernel_row(table, i, _FIRST, gamma, scratch, kernel[slots[i] % room * n :][:n])
-    return slots[i] % room * n
+    start = (slots[i] if slots[i] < room else slots[i] % room) * width
+    if fresh:
+        _kernel_row(table, i, _FIRST, gamma, scratch, kernel[start : start + width])
+    return start
 
 
 @helper
@@ -113,47 +117,61 @@ def _costs(beta: float, low: float, high: float, epsilon: float) -> tuple[float,
     return rise, _OUT if beta <= low else epsilon if beta <= 0 else -epsilon
 
 
+@inlined
+def _partner(top: float, Ki: np.ndarray, f: np.ndarray, fall: np.ndarray, mask: int) -> tuple[int, float]:
+    """The variable that would gain most by falling as another rises, and the widest violation."""
+    zero = best = widest = spread(f32(0))
+    for k in range(0, len(f), LANES):
+        gap = higher(minus(minus(spread(top), load(f, k)), load(fall, k)), zero)
+        gain = over(times(gap, gap), higher(minus(spread(f32(1)), load(Ki, k)), spread(f32(1e-12))))
+        best, widest = higher(best, tagged(gain, k, mask)), higher(widest, gap)
+    return f32(largest(best)).view(i32) & mask, largest(widest)
+
+
+@inlined
+def _update(
+    step: float, Ki: np.ndarray, Kj: np.ndarray, f: np.ndarray, rise: np.ndarray, origin: float, mask: int
+) -> int:
+    """Bring ``f`` up to date after a step, and return the variable that would gain most by rising."""
+    zero = best = spread(f32(0))
+    for k in range(0, len(f), LANES):
+        new = minus(load(f, k), times(spread(step), minus(load(Ki, k), load(Kj, k))))
+        store(f, k, new)
+        best = higher(best, tagged(higher(minus(minus(new, load(rise, k)), spread(origin)), zero), k, mask))
+    return f32(largest(best)).view(i32) & mask
+
+
 @helper
 def _descend(table: Table, n: int, gamma: float, epsilon: float, tol: float, limit: int, work: Work) -> None:
     """Take up to ``limit`` steps on ``n`` variables, in float32."""
-    f, rise, fall = work.rough[0][:n], work.rough[1], work.rough[2]
+    f, rise, fall, kernel, scratch = work.rough[0][:n], work.rough[1], work.rough[2], work.kernel, work.rough[4]
     beta, low, high, slots = work.fine[0], work.fine[1], work.fine[2], work.places[0]
-    origin, top, i, index = _OUT, -_OUT, _FIRST, i32(1)
+    origin, top, i, mask = _OUT, -_OUT, _FIRST, LANES - 1
     for k in range(n):
         rise[k], fall[k] = _costs(beta[k], low[k], high[k], epsilon)
         origin = min(origin, f[k] + fall[k])
         if f[k] - rise[k] > top:
             top, i = f[k] - rise[k], k
-    while index < n:
-        index = i32(2 * index + 1)
-    rank = i32(~index)
+    for k in range(n, n + LANES):
+        work.rough[0, k], rise[k], fall[k] = 0, _OUT, _OUT
+    while mask < n:
+        mask = 2 * mask + 1
     for _ in range(limit):
-        Ki, top = work.kernel[_cached_row(table, i, n, gamma, work.kernel, slots, work.rough[4]) :], f32(f[i] - rise[i])
-        # Floats from 0 up sort as their bits do, so one integer maximum finds both the value and its index.
-        best, widest = i32(0), i32(0)
-        for k in range(n):
-            gap = max(top - f[k] - fall[k], f32(0))
-            gain = f32(gap * gap / max(f32(1) - Ki[k], f32(1e-12)))
-            best = max(best, i32((gain.view(i32) & rank) | i32(k)))
-            widest = max(widest, f32(gap).view(i32))
-        width = i32(widest).view(f32)
+        if i >= n:  # nothing stands above the origin
+            return
+        Ki, top = kernel[_cached_row(table, i, n, gamma, kernel, slots, scratch) :], f32(f[i] - rise[i])
+        j, width = _partner(top, Ki, f, fall, mask)
         if width < tol:
             return
-        j, origin = np.int64(best & index), f32(top - width)
-        Kj = work.kernel[_cached_row(table, j, n, gamma, work.kernel, slots, work.rough[4]) :]
+        Kj = kernel[_cached_row(table, j, n, gamma, kernel, slots, scratch) :]
         ceiling, floor = high[i] if beta[i] >= 0 else 0.0, low[j] if beta[j] <= 0 else 0.0  # the cost changes at zero
         room_i, room_j = ceiling - beta[i], beta[j] - floor
         step = min((top - f[j] - fall[j]) / max(2.0 - 2.0 * Ki[j], 1e-12), min(room_i, room_j))
         beta[i] = ceiling if step == room_i else beta[i] + step
         beta[j] = floor if step == room_j else beta[j] - step
-        for moved in (i, j):
-            rise[moved], fall[moved] = _costs(beta[moved], low[moved], high[moved], epsilon)
-        best, change = i32(0), f32(step)
-        for k in range(n):
-            f[k] -= change * (Ki[k] - Kj[k])
-            height = f32(max(f[k] - rise[k] - origin, f32(0)))
-            best = max(best, i32((height.view(i32) & rank) | i32(k)))
-        i = np.int64(best & index)
+        rise[i], fall[i] = _costs(beta[i], low[i], high[i], epsilon)
+        rise[j], fall[j] = _costs(beta[j], low[j], high[j], epsilon)
+        i = _update(f32(step), Ki, Kj, f, rise, f32(top - width), mask)
 
 
 @helper

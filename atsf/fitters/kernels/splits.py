@@ -13,9 +13,9 @@ from numba import boolean
 from numba.extending import intrinsic
 
 from atsf.fitters.columns import LANES, Columns
-from atsf.fitters.kernels.compiling import helper, inlined
+from atsf.fitters.kernels.compiling import inlined, merged
 from atsf.fitters.kernels.lanes import higher, load, lower, minus, plus, plus_if_at_most, spread, store, times
-from atsf.fitters.kernels.tree_memory import N_SHARES, Rules, Work
+from atsf.fitters.kernels.tree_memory import N_SHARES, Bins, Draws, Rows, Rules, Work
 
 u8 = np.uint64
 _ONE, _WORD, _IN_WORD = u8(1), u8(6), u8(63)
@@ -54,123 +54,114 @@ def _gain(rules: Rules, x_log_x: np.ndarray, whole: float, total: float, weight:
     return excess * excess / (weight * (whole - weight) * whole)
 
 
-@helper
+@inlined
 def _class_gain(
-    entropy: bool, known: bool, x_log_x: np.ndarray, whole: float, totals: np.ndarray, weight: float, left: np.ndarray
+    rules: Rules, x_log_x: np.ndarray, whole: float, totals: np.ndarray, weight: float, left: np.ndarray
 ) -> float:
     """Likewise with an output for each class."""
     gain = 0.0
     for c in range(len(left)):
         excess = left[c] * whole - totals[c] * weight
-        gain += _parted(left[c], totals[c], x_log_x, known) if entropy else excess * excess
-    return (
-        max(_parted(weight, whole, x_log_x, known) - gain, 0.0)
-        if entropy
-        else gain / (weight * (whole - weight) * whole)
-    )
-
-
-@helper
-def _measure_block(blocks: np.ndarray, block: int, random: bool, work: Work, node: Any) -> None:
-    """Give each column of a block its threshold, and add up the rows at or below it."""
-    values, rows, sides, at = blocks[block], work.rows[node.start : node.end], work.sides, block * LANES
-    if random:
-        low = high = load(values, rows[0] * LANES)
-        for row in rows:
-            low, high = lower(low, load(values, row * LANES)), higher(high, load(values, row * LANES))
-        shares = load(work.shares, (mixed(mixed(node.seed ^ u8(at))) >> u8(32)) % u8(N_SHARES))
-        store(work.thresholds, at, plus(low, times(shares, minus(high, low))))
-    limits, count = load(work.thresholds, at), spread(0.0)
-    weight = pull = count
-    for row in rows:
-        own = load(values, row * LANES)
-        count = plus_if_at_most(count, spread(1.0), own, limits)
-        weight = plus_if_at_most(weight, spread(work.weights[row]), own, limits)
-        pull = plus_if_at_most(pull, spread(work.pulls[row]), own, limits)
-    width = sides.shape[1]
-    store(sides, at, count)
-    store(sides, at + width, weight)
-    store(sides, at + 2 * width, pull)
-    if len(work.left) > 1:
-        for c in range(len(work.left)):
-            store(sides, at + (2 + c) * width, spread(0.0))
-        for row in rows:
-            place = at + (2 + work.labels[row]) * width
-            store(
-                sides,
-                place,
-                plus_if_at_most(load(sides, place), spread(work.weights[row]), load(values, row * LANES), limits),
-            )
+        gain += _parted(left[c], totals[c], x_log_x, rules.whole_weights) if rules.entropy else excess * excess
+    if rules.entropy:
+        return max(_parted(weight, whole, x_log_x, rules.whole_weights) - gain, 0.0)
+    return gain / (weight * (whole - weight) * whole)
 
 
 @inlined
-def _pick(about: Any, ranks: np.ndarray, uncommon: np.ndarray, work: Work, node: Any, index: int) -> int:
+def _measure_block(values: np.ndarray, at: int, random: bool, rows: Rows, draws: Draws, node: Any) -> None:
+    """Give each column of a block its threshold, and add up the rows at or below it. Its first lane is ``at``."""
+    sides, (n_lines, width) = draws.sides, draws.sides.shape
+    if random:
+        low = high = load(values, rows.bagged[node.start] * LANES)
+        for i in range(node.start, node.end):
+            own = load(values, rows.bagged[i] * LANES)
+            low, high = lower(low, own), higher(high, own)
+        shares = load(draws.shares, (mixed(mixed(node.seed ^ u8(at))) >> u8(32)) % u8(N_SHARES))
+        store(draws.thresholds, at, plus(low, times(shares, minus(high, low))))
+    limits, count = load(draws.thresholds, at), spread(0.0)
+    weight = pull = count
+    for i in range(node.start, node.end):
+        row = rows.bagged[i]
+        own = load(values, row * LANES)
+        count = plus_if_at_most(count, spread(1.0), own, limits)
+        weight = plus_if_at_most(weight, spread(rows.weights[row]), own, limits)
+        pull = plus_if_at_most(pull, spread(rows.pulls[row]), own, limits)
+    store(sides, at, count)
+    store(sides, at + width, weight)
+    store(sides, at + 2 * width, pull)
+    if n_lines > 3:
+        for line in range(2, n_lines):
+            store(sides, at + line * width, spread(0.0))
+        for i in range(node.start, node.end):
+            row = rows.bagged[i]
+            place, own = at + (2 + rows.labels[row]) * width, load(values, row * LANES)
+            store(sides, place, plus_if_at_most(load(sides, place), spread(rows.weights[row]), own, limits))
+
+
+@inlined
+def _pick(about: Any, ranks: np.ndarray, uncommon: np.ndarray, rows: Rows, node: Any, index: int) -> int:
     """List the node's rows that do not have a column's commonest value, from whichever is the shorter list."""
-    k = u8(0)
+    k, picked, bagged, home = u8(0), rows.picked, rows.bagged, rows.home
     if about.n_uncommon < node.end - node.start:
         for i in range(about.uncommon, about.uncommon + about.n_uncommon):
-            work.picked[k] = uncommon[i]
-            k += u8(work.home[uncommon[i]] == index)
+            picked[k] = uncommon[i]
+            k += u8(home[uncommon[i]] == index)
     else:
         common = np.uint32(about.commonest)
         for i in range(node.start, node.end):
-            work.picked[k] = work.rows[i]
-            k += u8(ranks[work.rows[i]] != common)
+            picked[k] = bagged[i]
+            k += u8(ranks[bagged[i]] != common)
     return np.int64(k)
 
 
 @inlined
-def _fill_bins(ranks: np.ndarray, common: int, k: int, work: Work, node: Any, totals: np.ndarray) -> None:
+def _mark(words: np.ndarray, tops: np.ndarray, rank: np.uint64) -> None:
+    words[rank >> _WORD] |= _ONE << (rank & _IN_WORD)
+    tops[rank >> u8(12)] |= _ONE << ((rank >> _WORD) & _IN_WORD)
+
+
+@inlined
+def _fill_bins(ranks: np.ndarray, common: int, k: int, rows: Rows, bins: Bins, node: Any, totals: np.ndarray) -> None:
     """Add up the picked rows by their level. The commonest level gets what they leave of the node's sums."""
-    bins, words, tops, n_common = work.bins, work.words, work.tops, np.int64(node.end - node.start) - k
-    weight, pull = node.weight, totals[0]
+    weight, pull, n_common = node.weight, totals[0], np.int64(node.end - node.start) - k
     for i in range(k):
-        row = work.picked[i]
-        rank, own_weight, own_pull = u8(ranks[row]), work.weights[row], work.pulls[row]
-        level = bins[rank]
+        row = rows.picked[i]
+        rank, own_weight, own_pull = u8(ranks[row]), rows.weights[row], rows.pulls[row]
+        level = bins.sums[rank]
         level.count += 1
         level.weight += own_weight
         level.pull += own_pull
         weight, pull = weight - own_weight, pull - own_pull
-        words[rank >> _WORD] |= _ONE << (rank & _IN_WORD)
-        tops[rank >> u8(12)] |= _ONE << ((rank >> _WORD) & _IN_WORD)
+        _mark(bins.words, bins.tops, rank)
     if n_common:
-        bins[common].count, bins[common].weight, bins[common].pull = n_common, weight, pull
-        words[common >> _WORD] |= _ONE << (common & _IN_WORD)
-        tops[common >> u8(12)] |= _ONE << ((common >> _WORD) & _IN_WORD)
+        level = bins.sums[common]
+        level.count, level.weight, level.pull = n_common, weight, pull
+        _mark(bins.words, bins.tops, common)
     if len(totals) > 1:
+        rest = bins.left
         for c in range(len(totals)):
-            work.left[c], work.class_bins[common, c] = 0, totals[c] * (n_common > 0)
+            rest[c] = totals[c]
         for i in range(k):
-            row = work.picked[i]
-            work.class_bins[ranks[row], work.labels[row]] += work.weights[row]
-            work.class_bins[common, work.labels[row]] -= work.weights[row] * (n_common > 0)
+            row = rows.picked[i]
+            bins.by_class[ranks[row], rows.labels[row]] += rows.weights[row]
+            rest[rows.labels[row]] -= rows.weights[row]
+        for c in range(len(totals)):
+            bins.by_class[common, c], rest[c] = rest[c] if n_common else 0.0, 0.0
 
 
-@helper
-def _sweep(columns: Columns, f: int, rules: Rules, work: Work, index: int, lightest: float) -> bool:
-    """Try each threshold of a column, and return whether there is any.
+@inlined
+def _sweep(
+    levels: np.ndarray, rules: Rules, bins: Bins, node: Any, totals: np.ndarray, lightest: float, drawn: float
+) -> bool:
+    """Try each threshold between the levels in the bins, or only the drawn one. Empty them, and return if there is any.
 
-    Nothing is sorted: rows mark their levels in a two-level bitset, and a walk over its set bits meets them in order.
+    Nothing is sorted: a walk over the set bits meets the levels in order.
     """
-    node, about, totals, ranks = work.nodes[index], columns.about[f], work.totals[index], columns.ranks[f]
-    n, k, fewest = (
-        np.int64(node.end - node.start),
-        _pick(about, ranks, columns.uncommon, work, node, index),
-        rules.min_leaf,
-    )
-    if k < fewest:  # one side of any split has only picked rows
-        return k > 0
-    _fill_bins(ranks, about.commonest, k, work, node, totals)
-    levels, bins, words, tops, many = columns.levels[about.level :], work.bins, work.words, work.tops, len(totals) > 1
-    drawn = 0.0
-    if rules.random:
-        low = high = levels[about.commonest if k < n else u8(ranks[work.picked[0]])]
-        for i in range(k):
-            low, high = min(low, levels[ranks[work.picked[i]]]), max(high, levels[ranks[work.picked[i]]])
-        drawn = low + (high - low) * work.shares[(mixed(mixed(node.seed ^ ~f)) >> u8(32)) % u8(N_SHARES)]
-    whole, total, best, count, weight, pull, below, last = node.weight, totals[0], node.gain, 0, 0.0, 0.0, u8(0), 0
-    for t in range((about.n_levels + u8(4095)) >> u8(12)):
+    sums, by_class, words, tops, left, x_log_x = bins
+    n, whole, total, many = np.int64(node.end - node.start), node.weight, totals[0], len(totals) > 1
+    best, fewest, count, weight, pull, below, last = node.gain, rules.min_leaf, 0, 0.0, 0.0, u8(0), 0
+    for t in range(u8((len(levels) + 4095) >> 12)):
         top, tops[t] = tops[t], 0
         while top:
             w = (t << _WORD) | _lowest_bit(top)
@@ -184,62 +175,102 @@ def _sweep(columns: Columns, f: int, rules: Rules, work: Work, index: int, light
                 )
                 if allowed and (not rules.random or levels[below] <= drawn < levels[rank]):
                     if many:
-                        gain = _class_gain(
-                            rules.entropy, rules.whole_weights, work.x_log_x, whole, totals, weight, work.left
-                        )
+                        gain = _class_gain(rules, x_log_x, whole, totals, weight, left)
                     else:
-                        gain = _gain(rules, work.x_log_x, whole, total, weight, pull)
+                        gain = _gain(rules, x_log_x, whole, total, weight, pull)
                     if gain > best:
-                        best, node.column, node.smaller = gain, f, min(count, n - count)
+                        best, node.smaller = gain, min(count, n - count)
                         node.threshold = drawn if rules.random else levels[below] / 2.0 + levels[rank] / 2.0
-                level, below, last = bins[rank], rank, count
+                level, below, last = sums[rank], rank, count
                 count, weight, pull = count + level.count, weight + level.weight, pull + level.pull
                 level.count, level.weight, level.pull = 0, 0, 0
                 if many:
                     for c in range(len(totals)):
-                        work.left[c] += work.class_bins[rank, c]
-                        work.class_bins[rank, c] = 0
+                        left[c] += by_class[rank, c]
+                        by_class[rank, c] = 0
     node.gain = best
     return last > 0
 
 
-@helper
+@inlined
+def _drawn_threshold(levels: np.ndarray, ranks: np.ndarray, picked: np.ndarray, present: int, share: float) -> float:
+    """A point between the lowest of the picked rows' levels and the highest, counting the level ``present`` too."""
+    low = high = levels[present]
+    for i in range(len(picked)):
+        low, high = min(low, levels[ranks[picked[i]]]), max(high, levels[ranks[picked[i]]])
+    return np.float64(low) + (high - low) * share
+
+
+@merged
+def _try_levels(columns: Columns, f: int, rules: Rules, work: Work, index: int, lightest: float) -> bool:
+    """Try a column through the bins, and return whether it varies within the node."""
+    node, about, totals, ranks, rows = (
+        work.nodes[index],
+        columns.about[f],
+        work.totals[index],
+        columns.ranks[f],
+        work.rows,
+    )
+    k = _pick(about, ranks, columns.uncommon, rows, node, index)
+    if k < rules.min_leaf:  # one side of any split has only picked rows
+        return k > 0
+    levels, drawn = columns.levels[about.level : about.level + about.n_levels], 0.0
+    if rules.random:
+        present = about.commonest if u8(k) < node.end - node.start else u8(ranks[rows.picked[0]])
+        share = work.draws.shares[(mixed(mixed(node.seed ^ ~f)) >> u8(32)) % u8(N_SHARES)]
+        drawn = _drawn_threshold(levels, ranks, rows.picked[:k], present, share)
+    _fill_bins(ranks, about.commonest, k, rows, work.bins, node, totals)
+    return _sweep(levels, rules, work.bins, node, totals, lightest, drawn)
+
+
+@merged
+def _try_lane(columns: Columns, f: int, rules: Rules, work: Work, index: int, lightest: float) -> bool:
+    """Likewise for a column that lies in a block, and so has one threshold."""
+    node, totals, lane, draws, bins = (
+        work.nodes[index],
+        work.totals[index],
+        columns.about[f].lane,
+        work.draws,
+        work.bins,
+    )
+    if not draws.measured[lane // LANES]:
+        draws.measured[lane // LANES] = 1
+        _measure_block(columns.blocks[lane // LANES], lane // LANES * LANES, rules.random, work.rows, draws, node)
+    count, weight = np.int64(draws.sides[0, lane]), draws.sides[1, lane]
+    smaller = min(count, np.int64(node.end - node.start) - count)
+    if (smaller >= rules.min_leaf) & (weight >= lightest) & (weight <= node.weight - lightest):
+        if len(totals) > 1:
+            for c in range(len(totals)):
+                bins.left[c] = draws.sides[2 + c, lane]
+            gain = _class_gain(rules, bins.x_log_x, node.weight, totals, weight, bins.left)
+        else:
+            gain = _gain(rules, bins.x_log_x, node.weight, totals[0], weight, draws.sides[2, lane])
+        if gain > node.gain:
+            first, node.gain, node.smaller = columns.about[f].level, gain, smaller
+            middle = columns.levels[first] / 2.0 + columns.levels[first + _ONE] / 2.0
+            node.threshold = draws.thresholds[lane] if rules.random else middle
+    return smaller > 0
+
+
+@inlined
 def find_split(columns: Columns, rules: Rules, work: Work, index: int) -> None:
     """Enter a node's best split among the columns that it draws. It draws on until one of them is not constant."""
-    node, totals, constant, order = work.nodes[index], work.totals[index], work.constant[index], work.order
-    n, p, lightest = np.int64(node.end - node.start), len(order), rules.min_weight_share * work.nodes[0].weight
-    state, n_drawn, any_varies = node.seed, 0, False
-    for block in range(len(work.measured)):
-        work.measured[block] = 0
-    while n_drawn < p and (n_drawn < rules.max_features or not any_varies):
-        state = mixed(state)
-        place = u8(n_drawn) + (((state >> u8(32)) * u8(p - n_drawn)) >> u8(32))
+    node, constant, order, swaps = work.nodes[index], work.constant[index], work.draws.order, work.draws.swaps
+    state, n_drawn, any_varies, lightest = node.seed, 0, False, rules.min_weight_share * work.nodes[0].weight
+    for block in range(len(columns.blocks)):
+        work.draws.measured[block] = 0
+    while n_drawn < len(order) and (n_drawn < rules.max_features or not any_varies):
+        state, best = mixed(state), node.gain
+        place = u8(n_drawn) + (((state >> u8(32)) * u8(len(order) - n_drawn)) >> u8(32))
         f = order[place]
-        order[place], work.swaps[n_drawn], order[n_drawn] = order[n_drawn], place, f
+        order[place], swaps[n_drawn], order[n_drawn] = order[n_drawn], place, f
         n_drawn += 1
-        lane = columns.about[f].lane
-        if lane >= 0:
-            if not work.measured[lane // LANES]:
-                work.measured[lane // LANES] = 1
-                _measure_block(columns.blocks, lane // LANES, rules.random, work, node)
-            count, weight = np.int64(work.sides[0, lane]), work.sides[1, lane]
-            any_varies |= (count > 0) & (count < n)
-            if (min(count, n - count) >= rules.min_leaf) & (weight >= lightest) & (weight <= node.weight - lightest):
-                if len(totals) > 1:
-                    for c in range(len(totals)):
-                        work.left[c] = work.sides[2 + c, lane]
-                    gain = _class_gain(
-                        rules.entropy, rules.whole_weights, work.x_log_x, node.weight, totals, weight, work.left
-                    )
-                else:
-                    gain = _gain(rules, work.x_log_x, node.weight, totals[0], weight, work.sides[2, lane])
-                if gain > node.gain:
-                    levels = columns.levels[columns.about[f].level :]
-                    node.gain, node.column, node.smaller = gain, f, min(count, n - count)
-                    node.threshold = work.thresholds[lane] if rules.random else levels[0] / 2.0 + levels[1] / 2.0
+        if columns.about[f].lane >= 0:
+            any_varies |= _try_lane(columns, f, rules, work, index, lightest)
         elif not constant[f >> _WORD] >> (f & _IN_WORD) & _ONE:
-            varies = _sweep(columns, f, rules, work, index, lightest)
+            varies = _try_levels(columns, f, rules, work, index, lightest)
             any_varies |= varies
             constant[f >> _WORD] |= u8(not varies) << (f & _IN_WORD)
+        node.column = f if node.gain > best else node.column
     for i in range(n_drawn - 1, -1, -1):  # so that a node's draws do not depend on which nodes came before it
-        order[i], order[work.swaps[i]] = order[work.swaps[i]], order[i]
+        order[i], order[swaps[i]] = order[swaps[i]], order[i]

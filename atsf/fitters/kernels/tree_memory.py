@@ -11,8 +11,8 @@ from atsf.fitters.columns import LANES, Columns
 N_SHARES = 2**12
 NODE = np.dtype(
     [
-        *((name, "u8") for name in ("start", "end")),  # its stretch of ``rows``
-        *((name, "u8") for name in ("first_rider", "end_rider")),  # and of ``riders``
+        *((name, "u8") for name in ("start", "end")),  # its stretch of ``Rows.bagged``
+        *((name, "u8") for name in ("first_rider", "end_rider")),  # and of ``Rows.riders``
         ("seed", "u8"),  # follows from the splits above it, and so names its rows too
         ("depth", "i8"),
         ("weight", "f8"),
@@ -47,39 +47,52 @@ class Rules(NamedTuple):
     seed: int = 0
 
 
-class Work(NamedTuple):
-    """Memory that serves every tree on a fold."""
+class Rows(NamedTuple):
+    """Memory for each row."""
 
-    # For each node
-    nodes: np.ndarray
-    totals: np.ndarray  # of the pulls, or with several outputs of each class's weight
-    constant: np.ndarray  # a bit for each column that is known to be so
-    waiting: np.ndarray
-    # For each row
-    rows: np.ndarray  # those with any weight, node by node
+    bagged: np.ndarray  # those with any weight, node by node
     riders: np.ndarray  # those that need an answer, likewise
-    home: np.ndarray  # the number of its node
+    home: np.ndarray  # the number of a row's node
     picked: np.ndarray
     labels: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
     pulls: np.ndarray  # weight times target
-    expected: np.ndarray  # what boosting predicts so far, for each score
-    # For each level of one column. These are left as zeros.
-    bins: np.ndarray
-    class_bins: np.ndarray
+
+
+class Bins(NamedTuple):
+    """Memory for each level of one column. The first four are always left as zeros."""
+
+    sums: np.ndarray
+    by_class: np.ndarray
     words: np.ndarray  # a bit for each level that is present
     tops: np.ndarray  # and one for each word that has any
-    # For each column
+    left: np.ndarray  # each class's weight on the left of a split
+    x_log_x: np.ndarray  # of whole numbers
+
+
+class Draws(NamedTuple):
+    """Memory for each column, and for each lane of the blocks."""
+
     order: np.ndarray
     swaps: np.ndarray
-    measured: np.ndarray  # for each block, the node that the next two are of
+    measured: np.ndarray  # for each block, whether the next two are of the present node
     thresholds: np.ndarray
-    sides: np.ndarray  # below each threshold: the count, the weight, and the totals
-    # The rest
-    left: np.ndarray  # each class's weight on the left of a split
+    sides: np.ndarray  # at or below each threshold: the count, the weight, and the totals
     shares: np.ndarray  # random numbers from 0 to 1
-    x_log_x: np.ndarray
+
+
+class Work(NamedTuple):
+    """Memory that serves every tree on a fold. Helpers get only the parts that they need, and so compile sooner."""
+
+    nodes: np.ndarray
+    totals: np.ndarray  # of each node's pulls, or with several outputs of each class's weight
+    constant: np.ndarray  # for each node, a bit for each column that is known to be so
+    waiting: np.ndarray
+    expected: np.ndarray  # scores by rows: what boosting predicts so far
+    rows: Rows
+    bins: Bins
+    draws: Draws
 
 
 def workspace(columns: Columns, labels: np.ndarray, n_outputs: int, n_scores: int) -> Work:
@@ -91,27 +104,24 @@ def workspace(columns: Columns, labels: np.ndarray, n_outputs: int, n_scores: in
         totals=np.empty((2 * n, n_outputs)),
         constant=np.empty((2 * n, p // 64 + 1), np.uint64),
         waiting=np.empty(n + 1, int),
-        rows=np.empty(n + 1, np.uint32),
-        riders=np.empty(n_all, np.uint32),
-        home=np.empty(n, np.int32),
-        picked=np.empty(n_all + 1, np.uint32),
-        labels=labels.astype(np.uint32),
-        targets=np.empty(n),
-        weights=np.empty(n),
-        pulls=np.empty(n),
         expected=np.zeros((n_scores, n)),
-        bins=np.zeros(n_levels, _BIN),
-        class_bins=np.zeros((n_levels * (n_outputs > 1), n_outputs)),
-        words=np.zeros(n_levels // 64 + 1, np.uint64),
-        tops=np.zeros(n_levels // 4096 + 1, np.uint64),
-        order=np.arange(p, dtype=np.uint64),
-        swaps=np.empty(p, np.uint64),
-        measured=np.zeros(len(columns.blocks), np.uint64),
-        thresholds=np.zeros(n_lanes, np.float32),
-        sides=np.empty((2 + n_outputs, n_lanes)),
-        left=np.zeros(n_outputs),
-        shares=np.random.default_rng(0).random(N_SHARES + LANES, np.float32),
-        x_log_x=counts * np.log(np.maximum(counts, 1)),
+        rows=Rows._make([*np.empty((4, n_all + 1), np.uint32), labels.astype(np.uint32), *np.empty((3, n))]),
+        bins=Bins(
+            sums=np.zeros(n_levels, _BIN),
+            by_class=np.zeros((n_levels * (n_outputs > 1), n_outputs)),
+            words=np.zeros(n_levels // 64 + 1, np.uint64),
+            tops=np.zeros(n_levels // 4096 + 1, np.uint64),
+            left=np.zeros(n_outputs),
+            x_log_x=counts * np.log(np.maximum(counts, 1)),
+        ),
+        draws=Draws(
+            order=np.arange(p, dtype=np.uint64),
+            swaps=np.empty(p, np.uint64),
+            measured=np.zeros(len(columns.blocks), np.uint64),
+            thresholds=np.zeros(n_lanes, np.float32),
+            sides=np.empty((2 + n_outputs, n_lanes)),
+            shares=np.random.default_rng(0).random(N_SHARES + LANES, np.float32),
+        ),
     )
 
 

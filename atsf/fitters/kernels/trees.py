@@ -14,9 +14,10 @@ import numpy as np
 from atsf.fitters.columns import Columns, sort_columns
 from atsf.fitters.kernels.compiling import compiled, helper, inlined, merged
 from atsf.fitters.kernels.splits import NO_SPLIT, find_split, mixed, u8
-from atsf.fitters.kernels.tree_memory import CUT, Rules, Work, known_splits, workspace
+from atsf.fitters.kernels.tree_memory import CUT, Rows, Rules, Work, known_splits, workspace
 
 _PURE = np.finfo(float).eps  # the variance at which scikit-learn stops splitting
+_NOWHERE = 2**32 - 1  # the home of a row that is out of the bag
 _PROBES = 6  # of the table of known splits
 
 
@@ -35,24 +36,23 @@ def _part(rows: np.ndarray, start: int, end: int, values: np.ndarray, threshold:
 
 
 @inlined
-def _add_up(work: Work, index: int) -> bool:
+def _add_up(rows: Rows, node: Any, totals: np.ndarray, index: int) -> bool:
     """Enter a node's weight and totals, and return whether its targets differ."""
-    node, totals = work.nodes[index], work.totals[index]
     weight = pull = shift = squares = 0.0
-    origin = work.targets[work.rows[node.start]]
+    origin = rows.targets[rows.bagged[node.start]]
     for c in range(len(totals)):
         totals[c] = 0
     for i in range(node.start, node.end):
-        row = work.rows[i]
-        own, offset, work.home[row] = work.weights[row], work.targets[row] - origin, index
+        row = rows.bagged[i]
+        own, offset, rows.home[row] = rows.weights[row], rows.targets[row] - origin, index
         weight, pull, shift, squares = (
             weight + own,
-            pull + work.pulls[row],
+            pull + rows.pulls[row],
             shift + own * offset,
             squares + own * offset * offset,
         )
         if len(totals) > 1:
-            totals[work.labels[row]] += own
+            totals[rows.labels[row]] += own
     node.weight = weight
     if len(totals) == 1:
         totals[0] = pull
@@ -71,7 +71,7 @@ def _choose_split(columns: Columns, rules: Rules, work: Work, known: np.ndarray,
             return
         if not entry.min_leaf:
             break
-    node.smaller = len(work.home)
+    node.smaller = len(work.rows.home)
     find_split(columns, rules, work, index)
     if len(known):
         entry = known[place]
@@ -80,8 +80,8 @@ def _choose_split(columns: Columns, rules: Rules, work: Work, known: np.ndarray,
 
 
 @inlined
-def _split(values: np.ndarray, work: Work, index: int, child: int) -> None:
-    node, left, right = work.nodes[index], work.nodes[child], work.nodes[child + 1]
+def _split(values: np.ndarray, rows: Rows, nodes: np.ndarray, constant: np.ndarray, index: int, child: int) -> None:
+    node, left, right = nodes[index], nodes[child], nodes[child + 1]
     node.child, left.start, left.first_rider, right.end, right.end_rider = (
         child,
         node.start,
@@ -89,15 +89,15 @@ def _split(values: np.ndarray, work: Work, index: int, child: int) -> None:
         node.end,
         node.end_rider,
     )
-    left.end = right.start = _part(work.rows, node.start, node.end, values, node.threshold, work.picked)
+    left.end = right.start = _part(rows.bagged, node.start, node.end, values, node.threshold, rows.picked)
     left.end_rider = right.first_rider = _part(
-        work.riders, node.first_rider, node.end_rider, values, node.threshold, work.picked
+        rows.riders, node.first_rider, node.end_rider, values, node.threshold, rows.picked
     )
     left.depth = right.depth = node.depth + 1
     left.seed = mixed(mixed(mixed(node.seed ^ node.column) ^ (left.end - left.start)))
     right.seed = mixed(mixed(~left.seed))
-    for w in range(work.constant.shape[1]):
-        work.constant[child, w] = work.constant[child + 1, w] = work.constant[index, w]
+    for w in range(constant.shape[1]):
+        constant[child, w] = constant[child + 1, w] = constant[index, w]
 
 
 @merged
@@ -109,7 +109,9 @@ def _grow(columns: Columns, rules: Rules, work: Work, known: np.ndarray, loosest
         for index in range(n_seen, n_nodes):
             node = nodes[index]
             node.child, node.gain = 0, NO_SPLIT
-            mixed_up = (competing or node.end_rider > node.first_rider) and _add_up(work, index)
+            mixed_up = (competing or node.end_rider > node.first_rider) and _add_up(
+                work.rows, node, work.totals[index], index
+            )
             if mixed_up and node.depth < loosest.depth and np.int64(node.end - node.start) >= loosest.min_split:
                 _choose_split(columns, rules, work, known, index)
                 waiting[n_waiting] = index
@@ -120,7 +122,14 @@ def _grow(columns: Columns, rules: Rules, work: Work, known: np.ndarray, loosest
         for i in range(n_waiting if rules.max_leaves else 0):  # the best goes first
             if nodes[waiting[i]].gain > nodes[waiting[n_waiting]].gain:
                 waiting[i], waiting[n_waiting] = waiting[n_waiting], waiting[i]
-        _split(columns.values[nodes[waiting[n_waiting]].column], work, waiting[n_waiting], n_nodes)
+        _split(
+            columns.values[nodes[waiting[n_waiting]].column],
+            work.rows,
+            nodes,
+            work.constant,
+            waiting[n_waiting],
+            n_nodes,
+        )
         n_seen, n_nodes = n_nodes, n_nodes + 2
 
 
@@ -153,20 +162,21 @@ def _cut_back(nodes: np.ndarray, cut: Any, leaves: np.ndarray) -> int:
 
 
 @inlined
-def _add_leaf(rules: Rules, work: Work, index: int, score: int, out: np.ndarray) -> None:
+def _add_leaf(
+    rules: Rules, rows: Rows, node: Any, totals: np.ndarray, chances: np.ndarray, score: int, out: np.ndarray
+) -> None:
     """Give a leaf's riders its mean. Boosting a classifier takes Newton's step instead (Friedman 2001)."""
-    node = work.nodes[index]
     scale = (rules.rate or 1.0) / node.weight
     if rules.rate and rules.classes:
-        curvature, chances = 0.0, work.expected[score]
+        curvature = 0.0
         for i in range(node.start, node.end):
-            curvature += work.weights[work.rows[i]] * chances[work.rows[i]] * (1 - chances[work.rows[i]])
+            curvature += rows.weights[rows.bagged[i]] * chances[rows.bagged[i]] * (1 - chances[rows.bagged[i]])
         share = 1 - 1 / len(out) if len(out) > 1 else 1.0
         scale = rules.rate * share / curvature if curvature > 1e-150 * node.weight else 0.0
-    for c in range(work.totals.shape[1]):
-        value, line = work.totals[index, c] * scale, out[score + c]
+    for c in range(len(totals)):
+        value, line = totals[c] * scale, out[score + c]
         for i in range(node.first_rider, node.end_rider):
-            line[work.riders[i]] += value
+            line[rows.riders[i]] += value
 
 
 @helper
@@ -187,18 +197,17 @@ def _expect(scores: np.ndarray, classes: bool, expected: np.ndarray) -> None:
 
 
 @inlined
-def _plant(work: Work, y: np.ndarray, bag: np.ndarray, score: int, first_rider: int) -> None:
-    root, size = work.nodes[0], 0
+def _plant(rows: Rows, root: Any, y: np.ndarray, one_class: int, expected: np.ndarray, bag: np.ndarray) -> None:
+    """Give the root its rows. The target is what is left to explain of ``y``, or of being in ``one_class`` if given."""
+    size = u8(0)
     for row in range(len(y)):
-        target = (np.float64(y[row] == score) if len(work.expected) > 1 else y[row]) - work.expected[score, row]
-        work.targets[row], work.weights[row], work.pulls[row] = target, bag[row], bag[row] * target
-        work.home[row], work.rows[u8(size)] = -1, row
-        size += bag[row] > 0
-    for row in range(first_rider, len(work.riders)):
-        work.riders[row] = row
-    root.start, root.end, root.first_rider, root.end_rider, root.depth = 0, size, first_rider, len(work.riders), 0
-    for w in range(work.constant.shape[1]):
-        work.constant[0, w] = 0
+        target = (y[row] if one_class < 0 else np.float64(y[row] == one_class)) - expected[row]
+        rows.targets[row], rows.weights[row], rows.pulls[row] = target, bag[row], bag[row] * target
+        rows.home[row], rows.bagged[size] = _NOWHERE, row
+        size += u8(bag[row] > 0)
+    for row in range(root.first_rider, root.end_rider):
+        rows.riders[row] = row
+    root.start, root.end, root.depth = 0, size, 0
 
 
 _COLUMNS: Any = sort_columns(np.eye(3, dtype=np.float32), 2, False)
@@ -232,13 +241,20 @@ def add_trees(
     Rounds are numbered from ``first``. ``cuts[0]`` says only how far to grow, and whether any cut has an alpha.
     ``known`` may be empty.
     """
+    root, n_scores = work.nodes[0], len(work.expected)
+    root.first_rider, root.end_rider = 0 if rules.rate else len(y), out.shape[2]  # boosting needs every row's answer
     for turn in range(len(bags)):
         if rules.rate:
             _expect(out[0], rules.classes, work.expected)
-        for score in range(len(work.expected)):
-            _plant(work, y, bags[turn], score, 0 if rules.rate else len(y))
-            work.nodes[0].seed = mixed(mixed(mixed(u8(rules.seed)) ^ u8((first + turn) * len(work.expected) + score)))
+        for score in range(n_scores):
+            _plant(work.rows, root, y, score if n_scores > 1 else -1, work.expected[score], bags[turn])
+            for w in range(work.constant.shape[1]):
+                work.constant[0, w] = 0
+            root.seed = mixed(mixed(mixed(u8(rules.seed)) ^ u8((first + turn) * n_scores + score)))
             n_nodes = _grow(columns, rules, work, known, cuts[0])
             for k in range(1, len(cuts)):
                 for i in range(_cut_back(work.nodes[:n_nodes], cuts[k], work.waiting)):
-                    _add_leaf(rules, work, work.waiting[i], score, out[cuts[k].slot])
+                    leaf, answers = work.waiting[i], out[cuts[k].slot]
+                    _add_leaf(
+                        rules, work.rows, work.nodes[leaf], work.totals[leaf], work.expected[score], score, answers
+                    )
