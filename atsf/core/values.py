@@ -23,6 +23,11 @@ def is_count(value: Any, least: int = 1) -> bool:
     return isinstance(value, Integral) and int(value) >= least
 
 
+def is_size(value: Any) -> bool:
+    """Whether a value is a whole number from 1, and not True, which some estimators refuse."""
+    return is_count(value) and not is_flag(value)
+
+
 def is_seed(value: Any) -> bool:
     """Whether a value is a whole number that scikit-learn takes as ``random_state``."""
     return is_count(value, 0) and value < 2**32

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from atsf.core.values import is_between, is_count, is_flag, is_seed
+from atsf.core.values import is_between, is_count, is_flag, is_seed, is_size
 from atsf.fitters import bags
 from atsf.fitters.base import StandIn, Step, both_roles, is_class_weight, one_of
 from atsf.fitters.columns import Columns, sorted_columns
@@ -28,7 +28,7 @@ _OWN_FACTOR, _OWN_SECONDS = 14, 5e-4  # about what a tree of scikit-learn's take
 
 
 def _is_share(value: Any, highest: float = 1.0) -> bool:
-    return not isinstance(value, Integral) and is_between(value, 1e-300, highest)
+    return isinstance(value, float) and is_between(value, 1e-300, highest)
 
 
 class Grown(StandIn):
@@ -160,9 +160,9 @@ class GrownForest(Grown):
     instant = False
     fewest_candidates = 3
     allowed = Grown.allowed | {
-        "n_estimators": is_count,
+        "n_estimators": is_size,
         "bootstrap": is_flag,
-        "max_samples": lambda size: is_count(size) or _is_share(size),
+        "max_samples": lambda size: is_size(size) or _is_share(size),
         "class_weight": lambda weights: is_class_weight(weights) or one_of("balanced_subsample")(weights),
         "n_jobs": lambda n_jobs: isinstance(n_jobs, Integral) and n_jobs != 0,
     }
@@ -199,7 +199,7 @@ class GrownBoosting(Grown):
     fewest_candidates = 3
     allowed = Grown.allowed | {
         "criterion": one_of(),
-        "n_estimators": is_count,
+        "n_estimators": is_size,
         "learning_rate": lambda rate: is_between(rate, 1e-300, 1),
         "subsample": lambda share: is_between(share, 1e-300, 1),
     }

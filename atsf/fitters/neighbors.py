@@ -11,7 +11,7 @@ from scipy import sparse
 
 from atsf.core.containers import take
 from atsf.core.metrics import sums_by
-from atsf.core.values import is_count
+from atsf.core.values import is_count, is_size
 from atsf.fitters.base import Fitter, StandIn, Step, any_data, both_roles, one_of
 from atsf.fitters.columns import LANES, in_blocks
 from atsf.fitters.fold import Fold
@@ -41,7 +41,7 @@ class Neighbors(Fitter):
     types = both_roles("sklearn.KNeighbors")
     allowed = {
         **any_data("algorithm leaf_size p n_jobs"),
-        "n_neighbors": is_count,
+        "n_neighbors": is_size,
         "weights": one_of("distance"),
         "metric": one_of(*_SQUARED, "chebyshev", "cosine"),
     }

@@ -52,9 +52,14 @@ def find_finalists(table: Table, builder: Builder, beta: float | None, as_grid_s
 def _penalties(table: Table, finalists: list[Candidate], beta: float | None) -> np.ndarray:
     if beta is not None:
         return beta * np.array([c.sacrificial_error for c in finalists])
+    metric = table.scoring.metrics[table.scoring.main]
+    if metric.rate and metric.label != "accuracy":  # it hangs on the rare class, which smoother models call less often
+        return np.zeros(len(finalists))
     paired = table.paired(finalists, finalists[0].deepest, table.axis(table.scoring.main))
-    is_loss = table.dataset.target.regression or table.scoring.metrics[table.scoring.main].label.startswith("neg_")
-    return tie_penalties(paired, np.array([c.memorization for c in finalists]), is_loss)
+    label, best = metric.label, float(paired.means.max())
+    is_loss = table.dataset.target.regression or label.startswith("neg_") or not 0 <= best <= 1
+    loss = abs((label in ("r2", "explained_variance")) - best) if is_loss else None
+    return tie_penalties(paired, np.array([c.memorization for c in finalists]), loss)
 
 
 def _out_of_fold(

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import uniform
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeRegressor
 
@@ -207,8 +207,19 @@ def test_the_judge_is_told_of_the_splits_so_far_and_asked_to_keep_a_shrinking_sh
 @pytest.mark.parametrize("model, y, is_loss", [(Bowl(), Y, True), (Ranker(), LABELS, False)])
 def test_a_real_valued_loss_gets_the_narrower_tie(monkeypatch, model, y, is_loss):
     calls = recorded(monkeypatch, finalists, "tie_penalties")
-    searched(model, {}, y, sacrificial="auto")
-    assert calls[0][2] is is_loss
+    search = searched(model, {}, y, sacrificial="auto")
+    assert calls[0][2] == (pytest.approx(1 - search.best_score_) if is_loss else None)
+
+
+def test_the_penalty_breaks_no_tie_in_a_score_that_hangs_on_the_rare_class(monkeypatch):
+    calls = recorded(monkeypatch, finalists, "tie_penalties")
+    assert searched(Ranker(), {}, LABELS, sacrificial="auto", scoring="f1").best_score_ > 0 and not calls
+
+
+def test_in_time_order_nobody_is_dropped_on_one_split():
+    grid = {"a": [0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1], "b": [1.0]}
+    search = ATSFSearchCV(Bowl(), grid, cv=TimeSeriesSplit(4), sacrificial=()).fit(X, X[:, 0] + 0.8 * X[:, 2])
+    assert search.cv_results_["n_splits_evaluated"].min() == 2
 
 
 def test_an_optimiser_is_told_how_far_each_candidate_got():

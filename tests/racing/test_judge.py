@@ -72,27 +72,29 @@ def test_a_lead_is_not_sure_where_the_fits_vary_from_split_to_split(swing, survi
 
 
 @pytest.mark.parametrize(
-    "deficit, memorization, is_loss, winner",
+    "deficit, memorization, loss, winner",
     [
-        (0.4, [1.0, 0.1], False, 1),
-        (0.6, [1.0, 0.1], False, 0),  # no tie
-        (0.4, [1.0, 0.1], True, 0),
-        (0.2, [1.0, 0.1], True, 1),
-        (0.4, [0.5, 0.3], False, 0),  # too little saved for so wide a tie
-        (0.1, [0.5, 0.3], False, 1),
-        (0.01, [0.5, 0.47], False, 0),
-        (0.01, [0.1, 1.0], False, 0),
+        (0.4, [1.0, 0.1], None, 1),
+        (0.6, [1.0, 0.1], None, 0),  # no tie
+        (0.4, [1.0, 0.1], 1, 0),
+        (0.2, [1.0, 0.1], 1, 1),
+        (0.2, [1.0, 0.1], 1e-4, 0),  # a tie for its standard error, but too large a share of the loss
+        (0.4, [0.5, 0.3], None, 0),  # too little saved for so wide a tie
+        (0.1, [0.5, 0.3], None, 1),
+        (0.01, [0.5, 0.47], None, 0),
+        (0.01, [0.1, 1.0], None, 0),
     ],
 )
-def test_the_penalty_decides_only_ties(deficit, memorization, is_loss, winner):
+def test_the_penalty_decides_only_ties(deficit, memorization, loss, winner):
     paired = behind(deficit, shared=30)
-    assert np.argmax(paired.means - tie_penalties(paired, np.array(memorization), is_loss)) == winner
+    paired = paired._replace(sums=paired.sums / 100)
+    assert np.argmax(paired.means - tie_penalties(paired, np.array(memorization), loss)) == winner
 
 
 def test_one_outlier_does_not_turn_a_clear_lead_into_a_tie():
     paired = behind(6)
     paired.sums[1, 0] += 110  # which leaves a lead of a tenth of a standard error
-    assert paired.means.argmax() == 0 and not tie_penalties(paired, np.array([1.0, 0.0]), False).any()
+    assert paired.means.argmax() == 0 and not tie_penalties(paired, np.array([1.0, 0.0]), 1e9).any()
 
 
 def test_a_queue_is_probed_to_its_end_and_followed_twice_as_far_as_its_last_contender():
