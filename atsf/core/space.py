@@ -44,7 +44,8 @@ class Space:
         self.categorical = np.array(kinds or ["range"]) == "choice"
         self.unbounded = np.array(kinds or ["range"]) == "real"
         listed = (v for branch in self.branches for d in branch if isinstance(d, Listed) for v in d.examples())
-        self._objects = {id(value): f"#{i}" for i, value in enumerate(listed)}
+        self.objects = {f"#{i}": value for i, value in enumerate(listed) if not is_plain(value)}
+        self._objects = {id(value): token for token, value in self.objects.items()}
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """The first ``n`` points of a scrambled Sobol sequence, with normal draws for real vectors."""

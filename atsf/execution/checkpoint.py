@@ -1,28 +1,34 @@
 """Outcomes on disk, in SQLite: JSON and plain arrays, one transaction for each fit.
 
-A resumed search replays its seeded course from the start, and finds the stored outcomes in place of fitting.
+A resumed search replays its seeded course from the start, and finds the stored outcomes in place of fitting. Where that
+course cannot be followed again, as after a change of space, it *inherits* the stored candidates.
 """
 
 from __future__ import annotations
 
 import io
+import itertools
 import json
 import os
 import sqlite3
 import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from atsf.core.fingerprint import fingerprint
+from atsf.core.space import Setting, Space
 from atsf.execution.checkpoint_format_1 import Format1Fingerprinter, forget_lost_fits
+from atsf.execution.job_names import JobNames
 from atsf.problem.jobs import Job, Outcome
 
 FORMAT = 2
+SPACE = "space (param_grid)"  # the one part of a search that may change
+_COURSE = "course"
 _APPLICATION_ID = b"atsf"  # at byte 68 of a SQLite file
 _WAIT_SECONDS = 5  # for another program's lock; a backup or a viewer's query is over by then
 _MOST_UNSAVED = 100  # outcomes held back while the file cannot be written
@@ -35,20 +41,35 @@ _SCHEMA = (
 )
 
 
+class _Course(NamedTuple):
+    """How the latest search began."""
+
+    n_inherited: int = 0  # of the jobs, oldest first
+    new_space: bool = True
+    replays: bool = True
+
+
 class Checkpoint:
     """One search's file. Making this object changes nothing; :meth:`open` creates the file or checks it."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
+        self.inherited: list[Setting] = []
+        self.is_new_space = True  # whether the inherited candidates came from another space
+        self._names: JobNames
         self._db: Any = None
         self._identity: dict[str, str] = {}  # the stored seed and digests
         self._format = FORMAT
-        self._stored: set[str] = set()
+        self._stored: dict[str, str] = {}  # each job's name, oldest first, and the name that the file has for it
+        self._is_other_format_1_space = False
         self._unsaved: list[tuple[Any, ...]] = []
         self._to_confirm: tuple[dict[str, str], list[str]] | None = None  # see ``_confirm``
-        if self.path.exists():
+        if self._exists():
             with self._explaining_errors(), closing(self._connect()):
                 self._read_identity()
+
+    def _exists(self) -> bool:
+        return self.path.exists() and self.path.stat().st_size > 0
 
     @property
     def seed(self) -> int | None:
@@ -56,12 +77,15 @@ class Checkpoint:
         return int(self._identity["seed"]) if self._identity else None
 
     @contextmanager
-    def open(self, seed: int, parts: dict[str, Any]) -> Iterator[None]:
-        """Take the file for one search, or refuse it if a part of the search differs from the stored one."""
+    def open(self, seed: int, parts: dict[str, Any], space: Space, replays: bool) -> Iterator[None]:
+        """Take the file for one search, or refuse it if a part of the search differs from the stored one.
+
+        ``replays`` says whether the search would take the same course each time.
+        """
         identity = {"seed": str(seed)} | {name: fingerprint(value) for name, value in parts.items()}
+        self._names = JobNames(space)
         with ExitStack() as stack:
             with self._explaining_errors():
-                self.path.parent.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(self._sole_use())
                 stack.enter_context(closing(self._connect()))
                 self._read_identity()
@@ -71,21 +95,43 @@ class Checkpoint:
                 if self._format == 1:
                     self._open_format_1(identity, parts)
                 else:
-                    self._require_same([name for name in identity if identity[name] != self._identity.get(name)])
+                    self._require_same([n for n in identity if n != SPACE and identity[n] != self._identity.get(n)])
+                self._inherit(identity[SPACE], replays)
             try:
                 yield
             finally:
-                self._flush()
+                self._close()
+
+    def _close(self) -> None:
+        self._flush()
+
+    def _inherit(self, space: str, replays: bool) -> None:
+        """Settle which stored candidates enter the search. The file notes them, so a resumed search has the same."""
+        course = _Course(*json.loads(self._identity.get(_COURSE, "[]")))
+        changed = self._identity[SPACE] != space if self._format == FORMAT else self._is_other_format_1_space
+        if changed or not (replays and course.replays):
+            course = _Course(len(self._stored), changed, replays)
+            if self._format == FORMAT:
+                self._write_identity(self._identity | {SPACE: space, _COURSE: json.dumps(course)}, ())
+        self.inherited = self._names.settings(itertools.islice(self._stored, course.n_inherited))
+        self.is_new_space = course.new_space or not self.inherited
+
+    def _database(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.path, timeout=_WAIT_SECONDS)
 
     def _connect(self) -> sqlite3.Connection:
-        self._db = sqlite3.connect(self.path, timeout=_WAIT_SECONDS)
+        self._db = self._database()
         self._db.create_function("crc", 4, _crc)
         self._db.execute("PRAGMA trusted_schema = OFF")
         return self._db
 
+    def _sole_use(self) -> AbstractContextManager[Any]:
+        return self._locked()
+
     @contextmanager
-    def _sole_use(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         """Hold a lock on a file beside the checkpoint. The system releases it if this process is killed."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         path = Path(f"{self.path.resolve()}.lock")
         with closing(sqlite3.connect(path, timeout=0)) as lock:
             try:
@@ -136,7 +182,7 @@ class Checkpoint:
         )
 
     def _read_identity(self) -> None:
-        if not self._db.execute("SELECT 1 FROM sqlite_master").fetchone() and self.path.stat().st_size == 0:
+        if not self._db.execute("SELECT 1 FROM sqlite_master").fetchone() and not self._exists():
             return  # new, or killed before its first commit
         if self._db.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION_ID):
             raise self._unreadable("it belongs to another program")
@@ -165,20 +211,28 @@ class Checkpoint:
             raise self._unreadable("a stored result does not match its checksum")
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")  # fails if another program is writing
-        self._stored = {job for (job,) in self._db.execute("SELECT job FROM outcomes")}
+        self._stored = {job: job for (job,) in self._db.execute("SELECT job FROM outcomes ORDER BY rowid")}
 
     def _require_same(self, others: list[str]) -> None:
         if others:
             what = "seed (random_state)" if "seed" in others else ", ".join(others)  # a seed changes other parts too
-            raise ValueError(
-                f"The checkpoint {self.path} belongs to a search with different {what}. Restore that to resume, or "
-                "choose another path. The file was left as it was."
-            )
+            raise ValueError(self._refusal(what))
+
+    def _refusal(self, what: str) -> str:
+        return (
+            f"The checkpoint {self.path} belongs to a search with different {what}. Restore that to resume, or "
+            "choose another path. The file was left as it was."
+        )
 
     def _open_format_1(self, identity: dict[str, str], parts: dict[str, Any]) -> None:
         walkers = {name: Format1Fingerprinter() for name in parts if name in self._identity}
         digests = {"seed": identity["seed"]} | {name: walker.digest(parts[name]) for name, walker in walkers.items()}
-        self._require_same([name for name in digests if digests[name] != self._identity[name]])
+        self._require_same([name for name in digests if name != SPACE and digests[name] != self._identity[name]])
+        self._is_other_format_1_space = digests[SPACE] != self._identity[SPACE]
+        if not self._is_other_format_1_space:
+            self._stored = {self._names.renamed(job): job for job in self._stored}
+        elif any("'#" in job for job in self._stored):  # only the old space can say which objects those were
+            self._require_same([SPACE])
         if blind := [name for name, walker in walkers.items() if walker.blind]:
             self._to_confirm = identity, blind
         if not (blind and self._stored):
@@ -199,14 +253,16 @@ class Checkpoint:
 
     def _upgrade(self, identity: dict[str, str]) -> None:
         with self._db:
+            self._db.executemany("UPDATE OR REPLACE outcomes SET job = ? WHERE job = ?", self._stored.items())
             forget_lost_fits(self._db)
+        identity = identity | {_COURSE: json.dumps(_Course(len(self._stored) * self._is_other_format_1_space))}
         checksums = "ALTER TABLE outcomes ADD COLUMN crc INTEGER", f"UPDATE outcomes SET crc = crc({_COLUMNS})"
         self._write_identity(identity, checksums)
         self._verify()
         self._to_confirm = None
 
     def __contains__(self, job: Job) -> bool:
-        return job.key in self._stored
+        return self._names.of(job) in self._stored
 
     @property
     def in_doubt(self) -> bool:
@@ -219,7 +275,7 @@ class Checkpoint:
             return None
         try:
             _, fields, *blobs = self._db.execute(
-                f"SELECT {_COLUMNS} FROM outcomes WHERE job = ?", (job.key,)
+                f"SELECT {_COLUMNS} FROM outcomes WHERE job = ?", (self._stored[self._names.of(job)],)
             ).fetchone()
         except sqlite3.OperationalError:  # another program has locked the file since, so fit again
             return None
@@ -236,7 +292,10 @@ class Checkpoint:
         named = {name: value for name, value in vars(outcome).items() if name not in (*_ARRAYS, "transient")}
         named["response"] = named.pop("response_method")
         fields = json.dumps(named)
-        row, was_failing = (job.key, fields, *(_blob(getattr(outcome, name)) for name in _ARRAYS)), bool(self._unsaved)
+        row, was_failing = (
+            (self._names.of(job), fields, *(_blob(getattr(outcome, name)) for name in _ARRAYS)),
+            bool(self._unsaved),
+        )
         self._unsaved = [*self._unsaved[-_MOST_UNSAVED:], (*row, _crc(*row))]
         if (error := self._flush()) and not was_failing:
             remedy = "close the program that has locked it" if _is_locked(error) else "free some space"

@@ -18,7 +18,9 @@ from atsf.execution.scorekeeper import Scorekeeper
 from atsf.fitters.cache import Cache
 from atsf.fitters.dispatch import Dispatcher
 from atsf.fitters.fold import Fold
+from atsf.fitters.registry import fitter_for
 from atsf.fitters.responses import Responses
+from atsf.problem.builder import last_step
 from atsf.problem.callbacks import Hooks, Watch
 from atsf.problem.dataset import Dataset, Rows
 from atsf.problem.jobs import SACRIFICIAL, Job, Outcome
@@ -114,6 +116,9 @@ class _Fits:
         if job.portion == SACRIFICIAL:
             outcome.objectives = keeper.objectives.on_shuffled(fold.y, responses.answer("predict"))
             return
+        if dataset.routed.fit:
+            model = last_step(responses.estimator)
+            outcome.stopped = fitter_for(model).stopped_at(model, dataset.routed.fit)
         try:
             keeper.score(responses, fold.X_test, rows.test, outcome)
             outcome.score_time = time.perf_counter() - fitted

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from atsf.execution.checkpoint import Checkpoint
@@ -24,7 +24,7 @@ class Runner:
         self.on_fit: Callable[[], None] = lambda: None
         self.warnings: Counter[tuple[str, str]] = Counter()
         self._task_ids = itertools.count()
-        self._ahead: dict[str, Outcome] = {}
+        self._ahead: dict[Hashable, Outcome] = {}
 
     def run(self, jobs: list[Job], gate: Gate, spare: Iterable[Job] = ()) -> Results:
         """Yield outcomes. Workers that would stand idle take ``spare`` jobs, which may be asked for later."""

@@ -77,6 +77,14 @@ class Fitter:
         """Every name that ``set_params`` can be given, where ``get_params`` lists only some."""
         return None
 
+    def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:
+        """What a validation set among the fit parameters decided for a fitted booster: its ``rounds``, at least."""
+        return {}
+
+    def stopping_at(self, found: dict[str, float], params: dict[str, Any]) -> dict[str, Any]:
+        """What to set on an estimator with these parameters, so that it stops there with no validation set."""
+        return {}
+
     def claims(self, step: Step, fit_params: Collection[str]) -> bool:
         """Whether each parameter of a step is at its default, or at a value that is known to be reproduced."""
         if not self.allowed or any(name not in self.fit_params for name in fit_params):

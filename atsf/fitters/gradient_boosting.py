@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import deque
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -66,6 +67,14 @@ class HistGradientBoosting(_Staged):
             "l2_regularization": loguniform(1e-3, 10),
             "max_features": between(0.3, 1),
         }
+
+    def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:
+        """Without ``X_val`` it sets rows aside itself, as it will again."""
+        return {"rounds": int(model.n_iter_)} if any(name.endswith("X_val") for name in fit_params) else {}
+
+    def stopping_at(self, found: dict[str, float], params: dict[str, Any]) -> dict[str, Any]:
+        """On all rows."""
+        return {"max_iter": round(found["rounds"]), "early_stopping": False}
 
 
 FITTERS = (GradientBoosting(), HistGradientBoosting())

@@ -12,6 +12,12 @@ from atsf.fitters.ranges import between, counts
 from atsf.fitters.responses import Responses
 from atsf.fitters.tree_ensembles import Boosting
 
+_ROUNDS = {
+    *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round", "num_rounds", "nrounds"),
+    *("num_boost_round", "max_iter"),
+}
+_PATIENCE = {"early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"}
+
 
 class LightGBM(Boosting):
     """Plain boosting only: DART rescales earlier trees, and many aliases set the rounds or the rate another way."""
@@ -51,6 +57,15 @@ class LightGBM(Boosting):
         except AttributeError:
             return None
         return {name for names in aliases.values() for name in names}
+
+    def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:
+        """It is 0 where there was no early stopping."""
+        return {"rounds": int(model.best_iteration_)} if model.best_iteration_ else {}
+
+    def stopping_at(self, found: dict[str, float], params: dict[str, Any]) -> dict[str, Any]:
+        """Under every alias that is set."""
+        counted = {"n_estimators", *params.keys() & _ROUNDS}
+        return dict.fromkeys(counted, round(found["rounds"])) | dict.fromkeys(params.keys() & _PATIENCE, 0)
 
     def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:
         """By LightGBM's own argument."""

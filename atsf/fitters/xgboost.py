@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 from scipy.stats import loguniform, randint
@@ -43,6 +44,15 @@ class XGBoost(Boosting):
     def size_of(self, step: Step) -> Any:
         """None stands for the engine's default."""
         return 100 if step.params["n_estimators"] is None else step.params["n_estimators"]
+
+    def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:
+        """The attribute exists only after early stopping."""
+        return {"rounds": int(model.best_iteration) + 1} if hasattr(model, "best_iteration") else {}
+
+    def stopping_at(self, found: dict[str, float], params: dict[str, Any]) -> dict[str, Any]:
+        """Stopping may be set by a number, or by a callback."""
+        callbacks = [callback for callback in params["callbacks"] or () if type(callback).__name__ != "EarlyStopping"]
+        return {"n_estimators": round(found["rounds"]), "early_stopping_rounds": None, "callbacks": callbacks or None}
 
     def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:
         """By XGBoost's own argument."""

@@ -25,6 +25,13 @@ def last_step(estimator: Any) -> Any:
     return last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def last_step_path(estimator: Any) -> str:
+    """What comes before the names of that estimator's parameters."""
+    return (
+        f"{estimator.steps[-1][0]}__{last_step_path(estimator.steps[-1][1])}" if isinstance(estimator, Pipeline) else ""
+    )
+
+
 class Builder:
     """The user's estimator, and a seed for each ``random_state`` in it that was left at None."""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from atsf.core.goal import Goal
@@ -28,6 +29,7 @@ class Problem:
     scoring: Scoring
     objectives: Objectives
     goal: Goal
+    starts: list[Setting]  # from ``start_from``
 
     def learner(self, setting: Setting) -> Any:
         """An estimator of the type that a candidate ends in, looking through a TransformedTargetRegressor."""
@@ -39,6 +41,14 @@ class Problem:
     def family(self, setting: Setting) -> str:
         """A candidate's model family: the name of its learner's class."""
         return type(self.learner(setting)).__name__
+
+    def point_of(self, setting: Setting) -> np.ndarray | None:
+        """Where a setting lies in the space, if it does. What it leaves out is as the estimator has it."""
+        for branch in self.space.branches:
+            given = {dim.name: self._given_params[dim.name] for dim in branch if dim.name in self._given_params}
+            if (point := self.space.encode(given | setting.params)) is not None:
+                return point
+        return None
 
     def is_untuned(self, setting: Setting) -> bool:
         """Whether a setting leaves the estimator as it was given."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from atsf.core.space import Setting
+from atsf.core.space import Key, Setting
 
 
 class Portion(NamedTuple):
@@ -36,9 +36,9 @@ class Job(NamedTuple):
         return self.portion != SACRIFICIAL and self.setting.key != UNTUNED.key
 
     @property
-    def key(self) -> str:
-        """The job's name in a checkpoint."""
-        return repr((self.setting.key, (*self.portion, 1.0)))  # the format has a place for a share of the trees
+    def key(self) -> tuple[Key, Portion]:
+        """Equal for jobs that ask for the same fit."""
+        return self.setting.key, self.portion
 
 
 @dataclass
@@ -55,6 +55,7 @@ class Outcome:
     score_time: float = 0.0
     plain_time: float = 0.0  # about what the estimator's own fit would take on these rows
     plain_score_time: float = 0.0  # and what scoring would take, with no work shared
+    stopped: dict[str, float] = field(default_factory=dict)  # what a validation set decided for a booster
     approximate: bool = (
         False  # whether the estimator's own fit might score otherwise, by its random stream or tolerance
     )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from atsf.core.space import Key, Setting
+from atsf.core.space import Setting
 from atsf.optimizers.base import Observations, Optimizer
 from atsf.problem.jobs import UNTUNED
 from atsf.racing.axes import race_axes
@@ -15,25 +17,37 @@ from atsf.racing.candidate import Candidate, Status, best_first
 from atsf.racing.race import Race
 from atsf.racing.table import PREDICTION_BUDGET, losses
 
+_LEAST_GAIN, _PATIENCE = 0.1, 200  # standard errors of the score, and candidates; see ``_has_stalled``
 _LARGEST_HEAT = 64  # the judge compares all pairs, so a larger generation races in parts, each against the archive
 
 
-class Exploration:
-    """Fills a race's table: with the whole of a grid, or else with an optimiser's candidates."""
+class Plan(NamedTuple):
+    """Which candidates a search tries."""
 
-    def __init__(self, race: Race, grid: list[Setting] | None, optimizer: Optimizer, n_iter: int) -> None:
-        self.race, self.table, self.grid, self.optimizer, self.n_iter = race, race.table, grid, optimizer, n_iter
+    given: list[Setting]  # these come first: a whole grid, starting points, and those of an earlier search
+    n_candidates: int | None  # in all; None to go on for as long as it pays
+    explores: bool  # whether the optimiser's first, space-filling generation joins them
+
+
+class Exploration:
+    """Fills a race's table: with the given candidates, and then with an optimiser's."""
+
+    def __init__(self, race: Race, plan: Plan, optimizer: Optimizer) -> None:
+        self.race, self.table, self.plan, self.optimizer = race, race.table, plan, optimizer
         self.untuned_score: float | None = None  # of the estimator as it was given; NaN if it failed or time ran out
+        self.converged = False  # whether it stopped because more search would not pay
+        self._last_gain: tuple[int, float] = 0, -math.inf  # the candidates tried by then, and the score to beat next
 
     def run(self) -> None:
         """Race heat after heat, until the candidates or the time run out."""
-        generations = [[Candidate(setting) for setting in self.grid]] if self.grid else self._generations()
-        size = self._heat_size()
-        for heat in (batch[start : start + size] for batch in generations for start in range(0, len(batch), size)):
-            more = self._run_heat(heat)
+        size, given_left = self._heat_size(), len(self.plan.given)
+        for heat in (
+            batch[start : start + size] for batch in self._generations() for start in range(0, len(batch), size)
+        ):
+            more, given_left = self._run_heat(heat), given_left - len(heat)
             if self.race.budget.limit:  # at the end there would be no time
                 self._score_untuned()
-            if not more:
+            if not more and given_left <= 0:  # stored results take no time
                 break
         self._score_untuned()
 
@@ -68,7 +82,14 @@ class Exploration:
         if self.untuned_score is not None:
             return
         race = self.race
-        untuned = next((c for c in self.table.candidates if c.setting.key == race.options.protected), None)
+        untuned = next(
+            (
+                c
+                for c in self.table.candidates
+                if c.setting.key in race.options.protected and race.problem.is_untuned(c.setting)
+            ),
+            None,
+        )
         if untuned is None or not untuned.deepest:
             untuned = Candidate(UNTUNED)
             if race.incumbent:
@@ -77,21 +98,45 @@ class Exploration:
         self.untuned_score = untuned.metrics.get("score", math.nan) if untuned.has(race.all_splits) else math.nan
 
     def _generations(self) -> Iterator[list[Candidate]]:
-        table, space, seed = self.table, self.race.problem.space, self.table.dataset.seed
-        run, rng = self.optimizer.start(space, np.random.default_rng([seed, 5])), np.random.default_rng([seed, 6])
-        seen: set[Key] = set()
+        table, problem, seed = self.table, self.race.problem, self.table.dataset.seed
+        given, n_candidates = self.plan.given, self.plan.n_candidates or sys.maxsize
+        if len(given) >= n_candidates:
+            yield [Candidate(setting) for setting in given]
+            return
+        run, rng = (
+            self.optimizer.start(problem.space, np.random.default_rng([seed, 5])),
+            np.random.default_rng([seed, 6]),
+        )
+        generation, seen = [Candidate(s, problem.point_of(s)) for s in given], {setting.key for setting in given}
         while True:
-            points = run.ask()[: self.n_iter - len(table.candidates)]
-            generation = [Candidate(setting, point) for point, setting in space.unseen(points, seen, rng)]
+            if self.plan.explores or not generation:
+                points = run.ask()[: n_candidates - len(table.candidates) - len(generation)]
+                generation += [Candidate(setting, point) for point, setting in problem.space.unseen(points, seen, rng)]
             yield generation
-            if not generation or len(table.candidates) >= self.n_iter:
+            if not generation or len(table.candidates) >= n_candidates:
                 return
-            if self.race.incumbent:  # until then there is nothing to learn from
-                run.tell(_observations(self.race, [c for c in generation if c.outcomes]))
+            if self.plan.n_candidates is None and self._has_stalled():
+                self.converged = True
+                return
+            placed = [c for c in generation if c.outcomes and c.point is not None]
+            if placed and self.race.incumbent:  # until then there is nothing to learn from
+                run.tell(_observations(self.race, placed))
+            generation = []
+
+    def _has_stalled(self) -> bool:
+        """Whether the best score has not risen to speak of in many candidates, and in the later half of them."""
+        race, tried = self.race, len(self.table.candidates)
+        if best := race.incumbent:
+            axis = race_axes(self.table, race.rule.goal, [best], race.all_splits[0])[0]
+            paired = self.table.paired([best], race.all_splits, axis)
+            if paired.means[0] > self._last_gain[1]:
+                self._last_gain = tried, paired.means[0] + _LEAST_GAIN * paired.errors()[0]
+        since = self._last_gain[0]
+        return tried - since >= max(_PATIENCE, since)
 
 
 def _observations(race: Race, generation: list[Candidate]) -> Observations:
-    table, archive, n = race.table, race.archive, len(generation)
+    table, archive, n = race.table, [c for c in race.archive if c.point is not None], len(generation)
     both = generation + archive
     beneficial = losses(both, table.beneficial_names) if race.rule.penalises else _goal_losses(race, both)
     sacrificial = losses(both, table.objectives.sacrificial_names)
@@ -101,7 +146,7 @@ def _observations(race: Race, generation: list[Candidate]) -> Observations:
         sacrificial=sacrificial[:n],
         completeness=np.array([sum(p.share for p in c.deepest) / len(race.all_splits) for c in generation]),
         shortfall=np.array([max(c.shortfall, race.rule.excess(c.memorization)) for c in generation]),
-        beta=_beta(race, archive[0]),
+        beta=_beta(race, race.archive[0]),
         archive_points=np.array([c.point for c in archive]),
         archive_losses=np.hstack([beneficial[n:], sacrificial[n:]]),
     )

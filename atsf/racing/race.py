@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +36,7 @@ class RaceOptions:
     beta: float | None  # the sacrificial weight; None if memorisation is only to decide ties
     fewest: int  # how many of the best finish, dominated or not
     blending: bool  # then the best of each model family finishes too
-    protected: Key | None  # of a candidate that is the untuned estimator, and so gets every split
+    protected: Collection[Key]  # these get every split: starting points, earlier finalists, and the untuned estimator
 
 
 class Race:
@@ -148,7 +149,7 @@ class Race:
             queue = [c for c in queue if c.status == Status.UNFINISHED]
         if not any(c.has(steps[-1]) for c in queue):  # time is short
             return queue
-        promoted = [c for c in queue if c.has(steps[-1]) or c.setting.key == self.options.protected]
+        promoted = [c for c in queue if c.has(steps[-1]) or c.setting.key in self.options.protected]
         for candidate in set(queue) - set(promoted):
             candidate.drop(screen.shortfall(candidate, queue))
         return promoted
@@ -206,5 +207,5 @@ class Race:
             done=len(portions) / len(self.all_splits),
             by_split=None if by_split is None else np.transpose(by_split),
             families=[self.problem.family(c.setting) for c in entrants] if options.blending else (),
-            protected=[i for i, c in enumerate(entrants) if c.setting.key == options.protected],
+            protected=[i for i, c in enumerate(entrants) if c.setting.key in options.protected],
         )

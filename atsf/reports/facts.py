@@ -9,12 +9,14 @@ import numpy as np
 
 from atsf.core.dimensions import Dimension, Listed
 from atsf.core.goal import Goal
-from atsf.core.space import Space
+from atsf.core.space import Setting, Space
 from atsf.problem.builder import last_step
 from atsf.problem.dataset import Dataset
 from atsf.problem.jobs import Portions
 from atsf.racing.generations import Exploration
+from atsf.selection.estimate import gain_over
 from atsf.selection.finalists import Finalists
+from atsf.selection.models import Member
 
 
 class Facts(TypedDict):
@@ -27,21 +29,33 @@ class Facts(TypedDict):
     n_fits: int
     seconds: float
     cut_short: str | None  # what the finalists were judged on, if not on every split
+    converged: bool  # whether it ended early, as more search would not pay
+    gains: list[tuple[dict[str, Any], tuple[float, float, float] | None]]  # over each starting point, with an interval
 
 
-def gather_facts(exploration: Exploration, finalists: Finalists, winner: dict[str, Any]) -> Facts:
-    """The facts of a search that has ended, given the winner's parameters."""
+NEWER_FACTS: dict[str, Any] = {"converged": False, "gains": []}  # for a search that was stored without them
+
+
+def gather_facts(exploration: Exploration, finalists: Finalists, winner: Member) -> Facts:
+    """The facts of a search that has ended."""
     race, problem = exploration.race, exploration.race.problem
     several = len({type(last_step(variant)) for variant in problem.variants}) > 1
     return Facts(
         goal=problem.goal,
         untuned=math.nan if exploration.untuned_score is None else exploration.untuned_score,
-        edges=_edges(problem.space, winner),
+        edges=_edges(problem.space, winner.params),
         families=[problem.family(c.setting) for c in finalists.utilities] if several else [],
         n_fits=race.scheduler.runner.n_fits,
         seconds=race.budget.elapsed,
         cut_short=None if finalists.portions == race.all_splits else _described(finalists.portions, problem.dataset),
+        converged=exploration.converged,
+        gains=[(start.params, _gain(finalists, winner, start)) for start in problem.starts],
     )
+
+
+def _gain(finalists: Finalists, winner: Member, start: Setting) -> tuple[float, float, float] | None:
+    keys = [c.setting.key for c in finalists.utilities]
+    return gain_over(winner._oof, winner._choice.finalist, keys.index(start.key)) if start.key in keys else None
 
 
 def _described(portions: Portions, dataset: Dataset) -> str:

@@ -41,11 +41,23 @@ def _families(search: Any) -> str | None:
     return f"the data can't tell apart {', '.join(close)}"
 
 
+def _gain(search: Any, start: dict[str, Any], gain: tuple[float, float, float] | None) -> str:
+    if gain is None:
+        return "it failed, or did not finish"
+    if params_text(start) == params_text(search.best_params_) and not any(gain):
+        return "this is the winner"
+    return (
+        f"the winner gains {gain[0]:+.3g} in {search.front_._oof.label} (95% interval {gain[1]:+.3g} to {gain[2]:+.3g})"
+    )
+
+
 def _notes(search: Any, model: FinalModel, trivial: tuple[str, float] | None) -> list[str]:
     facts, estimate, notes = search._facts, search.estimate_, []
     goal = facts["goal"]
     if facts["cut_short"]:
         notes.append(f"The search was cut short: the finalists were judged on {facts['cut_short']}.")
+    if facts["converged"]:
+        notes.append("The search ended before max_time: the best score had stopped rising, so more would not pay.")
     if trivial and not goal.moves_threshold and not estimate.low > trivial[1]:
         notes.append("Nothing beat the trivial baseline by more than chance could explain.")
     if goal == Goal() and model is search.best_member_ and search.best_score_ < facts["untuned"]:
@@ -107,6 +119,10 @@ def summary_rows(search: Any) -> list[tuple[str, str]]:
     if goal.has_costs:
         costs = (goal.cost(oof.rows.truth.counts(np.full(len(oof.rows.truth.y), k))) for k in (0, 1))
         rows.append(("", f"the cheaper constant answer has cost {min(map(float, costs)):.3g}"))
+    rows += [
+        ("Start", f"{params_text(params) or 'as given'}: {_gain(search, params, gain)}")
+        for params, gain in facts["gains"]
+    ]
     if families := _families(search):
         rows.append(("Families", families))
     status = Counter(search.cv_results_["status"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,17 @@ def _is_seconds(value: Any) -> bool:
     return value is None or is_between(value, 1e-9, 1e12)
 
 
+def _is_list_of_params(value: Any) -> bool:
+    dicts = isinstance(value, list | tuple) and all(isinstance(params, Mapping) for params in value)
+    return dicts and all(isinstance(name, str) for params in value for name in params)
+
+
 _RULES: dict[str, tuple[Any, str]] = {
     "goal": (lambda v: isinstance(v, Goal | None), "a Goal, such as Goal(min_sensitivity=0.9), or None"),
     "sacrificial_weight": (lambda v: _is_auto(v) or is_between(v, 0, 1e300), "'auto' or a number from 0 up"),
-    "n_iter": (is_count, "a whole number from 1"),
+    "n_iter": (lambda v: _is_auto(v) or is_count(v), "'auto' or a whole number from 1"),
+    "start_from": (lambda v: v is None or _is_list_of_params(v), "a list of dicts, such as [{'C': 1.0}], or None"),
+    "warm_start": (is_flag, "True or False"),
     "max_time": (_is_seconds, "a number of seconds above 0, or None"),
     "fit_timeout": (_is_seconds, "a number of seconds above 0, or None"),
     "subsample": (lambda v: v is None or _is_auto(v) or is_between(v, 1e-4, 1), "'auto', a share of the rows, or None"),

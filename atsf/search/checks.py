@@ -39,7 +39,10 @@ def define_problem(search: Any, X: Any, y: Any, params: dict[str, Any], seed: in
         Space(search.param_grid),
         Builder(reading_any_labels(search.estimator, X), seed if seeded else None),
     )
+    starts = [space.setting(dict(sorted(params.items()))) for params in search.start_from or ()]
     variants = find_variants(builder, space)
+    if starts:
+        variants += find_variants(builder, Space([{name: [v] for name, v in s.params.items()} for s in starts]))
     if search.scoring is None:
         own_scorer(variants)
     tags = get_tags(variants[0])
@@ -49,7 +52,7 @@ def define_problem(search: Any, X: Any, y: Any, params: dict[str, Any], seed: in
     scoring = Scoring.of(search.scoring, search.refit, variants, target, tuple(objectives.scorers))
     dataset = Dataset(X, y, target, routed := route(search, scoring, params), tags.input_tags.pairwise, seed)
     scoring = with_own_score(scoring, search, routed)
-    problem = Problem(builder, space, variants, dataset, scoring, objectives, search.goal or Goal())
+    problem = Problem(builder, space, variants, dataset, scoring, objectives, search.goal or Goal(), starts)
     _check_goal(problem, callable(search.scoring))
     if search.ensemble:
         _check_ensemble(dataset)

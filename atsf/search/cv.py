@@ -16,12 +16,13 @@ from atsf.core.stored import stamped, unstamped
 from atsf.core.text import html_table, labelled_lines
 from atsf.execution.checkpoint import Checkpoint
 from atsf.execution.failures import recording, reissue
+from atsf.execution.warm_start import KeptInMemory
 from atsf.problem.callbacks import CallbackSupportMixin, Hooks, subtask, with_callbacks
 from atsf.problem.dataset import Dataset
 from atsf.problem.scoring import own_scorer, scorer_specs
 from atsf.racing.generations import Exploration
 from atsf.racing.race import Race
-from atsf.reports.facts import gather_facts
+from atsf.reports.facts import NEWER_FACTS, gather_facts
 from atsf.reports.progress import progress_bar
 from atsf.reports.results import cv_results, with_winner
 from atsf.reports.summary import summary_rows
@@ -65,8 +66,9 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
     optimizer : str or optimiser, default="nsga2"
         ``"nsga2"``, ``"annealing"``, ``"evolution_strategy"``, or an :class:`NSGA2`, :class:`Annealing` or
         :class:`EvolutionStrategy`.
-    n_iter : int, default=60
-        Distinct candidates. A finite grid that fits is tried whole.
+    n_iter : "auto" or int, default="auto"
+        Distinct candidates, counting those of an earlier fit. A finite grid that fits is tried whole. ``"auto"`` is
+        60, or under ``max_time`` as many as still pay.
     max_time : float, optional
         Seconds for the search and the refit. Results then depend on the machine.
     cv : int, splitter or iterable, optional
@@ -85,6 +87,10 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         Seconds for one fit and its scoring. Fits then run in worker processes, so that one can be ended.
     checkpoint : path, optional
         A file to save each result to, and to resume from.
+    start_from : list of dict, optional
+        Parameters to start from, inside the space or not. Each gets every split, can win, and seeds the optimiser.
+    warm_start : bool, default=False
+        Keep every result, so that the next ``fit`` on the same data goes on from them. The space may change.
     n_jobs, error_score, return_train_score
         As in GridSearchCV.
     verbose : int, default=0
@@ -132,7 +138,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         sacrificial: Any = "auto",
         sacrificial_weight: float | str = "auto",
         optimizer: Any = "nsga2",
-        n_iter: int = 60,
+        n_iter: int | str = "auto",
         max_time: float | None = None,
         cv: Any = None,
         race: float | None = 0.8,
@@ -141,6 +147,8 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         ensemble: bool = False,
         fit_timeout: float | None = None,
         checkpoint: Any = None,
+        start_from: Any = None,
+        warm_start: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         pre_dispatch: int | str = "2*n_jobs",
@@ -166,6 +174,8 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         self.ensemble = ensemble
         self.fit_timeout = fit_timeout
         self.checkpoint = checkpoint
+        self.start_from = start_from
+        self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.pre_dispatch = pre_dispatch
@@ -189,25 +199,31 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         """
         start, interrupt = time.perf_counter(), None
         check_arguments(self)
-        checkpoint = None if self.checkpoint is None else Checkpoint(self.checkpoint)
+        checkpoint = self._open_store()
         seeded = self.random_state is not None or checkpoint is not None
         problem = define_problem(self, X, y, params, choose_seed(self.random_state, checkpoint), seeded)
         hooks = Hooks.of(self, problem.dataset.routed.hooks)
         with hooks.task(context := hooks.root(), X, y):
             with (
                 open_exploration(self, problem, checkpoint, start, context) as exploration,
-                progress_bar(exploration.race, exploration.n_iter, self.verbose > 0),
+                progress_bar(exploration.race, exploration.plan.n_candidates, self.verbose > 0),
             ):
                 try:
                     exploration.run()
                 except KeyboardInterrupt as error:
                     interrupt = error
+            self._kept = checkpoint.contents if isinstance(checkpoint, KeptInMemory) else b""
             try:
                 self._conclude(exploration, hooks, context)
             finally:
                 if interrupt:
                     raise interrupt
         return self
+
+    def _open_store(self) -> Checkpoint | None:
+        if self.checkpoint is not None:
+            return Checkpoint(self.checkpoint)
+        return KeptInMemory(getattr(self, "_kept", b"")) if self.warm_start else None
 
     def _conclude(self, exploration: Exploration, hooks: Hooks, context: Any) -> None:
         race, problem = exploration.race, exploration.race.problem
@@ -221,7 +237,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         costs = [race.budget.refit_cost(candidate) for candidate in finalists.utilities] if self.ensemble else []
         self.ensemble_ = build_ensemble(self.front_, problem.goal, costs, race.budget.left) if self.ensemble else None
         caught = self._refit(problem.dataset, hooks, context) if self.refit else []
-        self._facts = gather_facts(exploration, finalists, self.best_params_)
+        self._facts = gather_facts(exploration, finalists, self.best_member_)
         reissue(race.scheduler.runner.warnings + Counter(caught))
 
     def _keep_results(self, race: Race, finalists: Finalists) -> None:
@@ -256,7 +272,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
     def _refit(self, dataset: Dataset, hooks: Hooks, context: Any) -> list[tuple[str, str]]:
         """Fit the final model, and return its warnings."""
         caught: list[tuple[str, str]] = []
-        start, model = time.perf_counter(), (self.ensemble_ or self.best_member_).make_estimator()
+        start, model = time.perf_counter(), (self.ensemble_ or self.best_member_)._assemble(as_searched=True)
         task = hooks.task(subtask(context, "refit-with-best-params"), dataset.X, dataset.y)
         with task as watch, watch(model), recording(caught):
             self.best_estimator_ = fit_final(model, dataset)
@@ -297,8 +313,8 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         return stamped(super().__getstate__())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = unstamped(state)
-        super().__setstate__(state | ({"_facts": dict(state["_facts"])} if "_facts" in state else {}))
+        state = {"start_from": None, "warm_start": False} | unstamped(state)  # which format 1 lacks
+        super().__setstate__(state | ({"_facts": NEWER_FACTS | dict(state["_facts"])} if "_facts" in state else {}))
 
     # scikit-learn offers no public way to replace its diagram in a notebook, so these two override its own methods.
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:

@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from atsf.core.space import Setting
 from atsf.core.values import is_count
 from atsf.execution.backends import get_workers
-from atsf.execution.checkpoint import Checkpoint
+from atsf.execution.checkpoint import SPACE, Checkpoint
 from atsf.execution.evaluator import Evaluator
 from atsf.execution.runner import Runner
 from atsf.execution.scorekeeper import Scorekeeper
@@ -26,7 +26,8 @@ from atsf.optimizers import get_optimizer
 from atsf.problem.builder import last_step
 from atsf.problem.callbacks import Hooks, subtask
 from atsf.problem.definition import Problem
-from atsf.racing.generations import Exploration
+from atsf.problem.jobs import Job, Portion
+from atsf.racing.generations import Exploration, Plan
 from atsf.racing.race import Race, RaceOptions
 from atsf.racing.rungs import build_rungs, worth_screening
 from atsf.racing.scheduler import Scheduler
@@ -37,6 +38,7 @@ from atsf.search.checks import drop_probability
 # With ensemble=True, this many of each generation's best finish; half as many under max_time. The ensembles benchmark
 # gained nothing from blending 8.
 _ENSEMBLE_FINALISTS = 16
+USUAL_CANDIDATES = 60  # for n_iter="auto", without max_time
 _FEWEST_FINALISTS = 3  # a winner, and runners-up to compare it with
 _INSTANT_FINALISTS = 6  # where a fit takes about a millisecond
 
@@ -72,35 +74,63 @@ def open_exploration(
 
     ``start`` is the time at which ``fit`` was called, and ``context`` is that of its callbacks.
     """
-    optimizer, grid = get_optimizer(search.optimizer), problem.space.grid(search.n_iter)
-    n_candidates, splits = len(grid) if grid else search.n_iter, problem.dataset.splits
-    evaluator, options = build_evaluator(search, problem, n_candidates), _race_options(search, problem, grid)
-    racing, screen = options.drop_probability is not None, worth_screening(n_candidates, bool(search.max_time))
+    wanted = USUAL_CANDIDATES if isinstance(search.n_iter, str) else search.n_iter
+    optimizer, grid = get_optimizer(search.optimizer), problem.space.grid(wanted)
+    n_candidates, splits = len(grid) if grid else wanted, problem.dataset.splits
+    evaluator = build_evaluator(search, problem, n_candidates)
+    racing, screen = drop_probability(search) is not None, worth_screening(n_candidates, bool(search.max_time))
     rungs = build_rungs([len(train) for train, _ in splits], racing, search.subsample, screen)
     budget = TimeBudget(problem, start, search.max_time, bool(search.refit), search.ensemble)
     if search.max_time or search.n_jobs not in (None, 1):
         evaluator.dispatcher.load()  # or a compilation would be taken for the cost of a fit
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())  # fits in threads can leave its settings mixed up
-        workers = get_workers(evaluator, search.n_jobs, search.fit_timeout, singly=checkpoint is not None)
+        workers = get_workers(evaluator, search.n_jobs, search.fit_timeout, singly=search.checkpoint is not None)
         stack.enter_context(closing(workers))
         if checkpoint:
-            stack.enter_context(checkpoint.open(problem.dataset.seed, _identity(search, problem)))
-        n_fits = len(grid) * len(splits) if grid and not racing else None
+            stack.enter_context(
+                checkpoint.open(
+                    problem.dataset.seed,
+                    _identity(search, problem),
+                    problem.space,
+                    not (search.max_time or search.warm_start),
+                )
+            )
+        plan, options = _plan(search, problem, grid, checkpoint), _race_options(search, problem, grid, checkpoint)
+        n_fits = plan.n_candidates * len(splits) if grid and plan.n_candidates and not racing else None
         context = subtask(context, "search", max_subtasks=n_fits, sequential_subtasks=False)
         stack.enter_context(evaluator.hooks.task(context))
         scheduler = Scheduler(Table(problem), Runner(evaluator, workers, checkpoint, context), budget)
-        yield Exploration(Race(problem, scheduler, rungs, options), grid, optimizer, n_candidates)
+        yield Exploration(Race(problem, scheduler, rungs, options), plan, optimizer)
 
 
-def _race_options(search: Any, problem: Problem, grid: list[Setting] | None) -> RaceOptions:
+def _plan(search: Any, problem: Problem, grid: list[Setting] | None, checkpoint: Checkpoint | None) -> Plan:
+    inherited, new_space = (checkpoint.inherited, checkpoint.is_new_space) if checkpoint else ([], True)
+    first = [*problem.starts, *inherited] if grid is None else [*grid, *problem.starts, *inherited]
+    given = list({setting.key: setting for setting in first}.values())
+    if grid:
+        return Plan(given, len(given), explores=False)
+    if not isinstance(search.n_iter, str):
+        if inherited and new_space and search.n_iter <= len(given):
+            text = f"n_iter={search.n_iter} counts the {len(given)} earlier candidates, so the new space goes untried."
+            warnings.warn(f"{text} Raise n_iter, or set it to 'auto'.", stacklevel=5)
+        return Plan(given, max(search.n_iter, len(given)), new_space)
+    return Plan(given, None if search.max_time else USUAL_CANDIDATES + len(given) * new_space, new_space)
+
+
+def _race_options(
+    search: Any, problem: Problem, grid: list[Setting] | None, checkpoint: Checkpoint | None
+) -> RaceOptions:
+    protected, splits = [*problem.starts, *filter(problem.is_untuned, grid or ())], range(len(problem.dataset.splits))
+    if checkpoint:  # earlier finalists have nothing left to fit
+        protected += [s for s in checkpoint.inherited if all(Job(s, Portion(split)) in checkpoint for split in splits)]
     beta = None if isinstance(search.sacrificial_weight, str) else float(search.sacrificial_weight)
     return RaceOptions(
         drop_probability=drop_probability(search),
         beta=beta if problem.objectives.sacrificial else 0.0,
         fewest=_fewest_finalists(search, problem),
         blending=bool(search.ensemble),
-        protected=next((setting.key for setting in grid or () if problem.is_untuned(setting)), None),
+        protected={setting.key for setting in protected},
     )
 
 
@@ -119,9 +149,7 @@ def _identity(search: Any, problem: Problem) -> dict[str, Any]:
         "data (y)": dataset.y if target.values is None else np.asarray(dataset.y),
         "fit parameters": [dataset.routed.fit, dataset.routed.split],
         "estimator": clone(search.estimator),  # what an earlier fit left in it has no bearing
-        "space (param_grid)": [
-            [(dim.name, _unfitted(dim.source)) for dim in branch] for branch in problem.space.branches
-        ],
+        SPACE: [[(dim.name, _unfitted(dim.source)) for dim in branch] for branch in problem.space.branches],
         "splits (cv)": dataset.splits,
         "scoring": [search.scoring, dataset.routed.score, search.return_train_score],
         "objectives": [search.objectives, problem.objectives.sacrificial],

@@ -49,19 +49,19 @@ class Ensemble(FinalModel):
     def _estimate(self) -> dict[str, Estimate]:
         return Blender(self._oof, self._pool).estimate(self._oof.rule(self._goal))
 
-    def _build(self) -> tuple[Any, str]:
+    def _build(self, as_searched: bool) -> tuple[Any, str]:
         from sklearn.ensemble import VotingClassifier, VotingRegressor  # which would slow down `import atsf`
 
-        named = [(f"candidate_{member.index}", self._for_vote(member)) for member in self.members]
+        named = [(f"candidate_{member.index}", self._for_vote(member, as_searched)) for member in self.members]
         if self._oof.rows.classes is None:
             return VotingRegressor(named, weights=self.weights), "predict"
         return VotingClassifier(named, voting="soft", weights=self.weights), "predict_proba"
 
-    def _for_vote(self, member: Member) -> Any:
+    def _for_vote(self, member: Member, as_searched: bool) -> Any:
         """A member as a vote needs it: a classifier must give probabilities, and weight classes by their numbers."""
         from sklearn.calibration import CalibratedClassifierCV
 
-        (estimator, method), classes = member._build(), self._oof.rows.classes
+        (estimator, method), classes = member._build(as_searched), self._oof.rows.classes
         if classes is None:
             return estimator
         labels = sorted(classes.labels.tolist())

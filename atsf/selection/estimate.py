@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, stdtrit
 
 from atsf.core.decision_rule import DecisionRule
 from atsf.core.goal import Goal
@@ -192,6 +192,19 @@ def estimate_finalist(oof: OutOfFold, finalist: int) -> dict[str, Estimate]:
     bootstrap, corrected = _Bootstrap(oof, rule), _chosen_samples(oof, rule, Choice(0))
     own, winner = (bootstrap.held_out(np.full(N_RESAMPLES, i)) for i in (finalist, 0))
     return summarise(oof, {name: own[name] + _mean(corrected[name] - winner[name]) for name in own})
+
+
+def gain_over(oof: OutOfFold, winner: int, other: int) -> tuple[float, float, float]:
+    """How far the winner's score lies above another finalist's, with a 95% interval from their paired differences.
+
+    The winner was chosen for its score, so the lead is lowered by what such a choice gains by luck in the resamples.
+    """
+    paired, bootstrap = oof.paired("score"), _Bootstrap(oof, oof.rule(Goal()))
+    lead = paired._replace(sums=paired.sums[[winner]] - paired.sums[[other]])
+    chosen, held_out = bootstrap.best_inside(rivals=False)[0], _means(paired, bootstrap.outside)
+    gain = min(lead.means[0], _mean(held_out[np.arange(len(chosen)), chosen] - held_out[:, other])) * (winner != other)
+    reach = stdtrit(max(np.count_nonzero(paired.weights) - 1, 1), 0.975) * lead.errors()[0]
+    return float(gain), float(gain - reach), float(lead.means[0] + reach)
 
 
 def _mean(values: np.ndarray) -> float:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from atsf.core.archive import non_dominated
-from atsf.problem.builder import Builder
+from atsf.fitters.registry import fitter_for
+from atsf.problem.builder import Builder, last_step, last_step_path
 from atsf.problem.jobs import Portions
 from atsf.racing.candidate import Candidate, best_first
 from atsf.racing.penalty import tie_penalties
@@ -42,7 +44,7 @@ def find_finalists(table: Table, builder: Builder, beta: float | None, as_grid_s
     finalists.sort(
         key=lambda c: (-round(c.score - penalties[c], digits), not (on_front[c] or as_grid_search), c.memorization)
     )
-    oof = _out_of_fold(table, finalists, penalties, leader.deepest)
+    oof = _out_of_fold(table, builder, finalists, penalties, leader.deepest)
     index = {candidate: i for i, candidate in enumerate(table.candidates)}
     members = [Member(oof, builder, c.setting.params, index[c], Choice(i)) for i, c in enumerate(finalists)]
     front = Front(members, [member for member, c in zip(members, finalists, strict=True) if on_front[c]], names)
@@ -63,7 +65,7 @@ def _penalties(table: Table, finalists: list[Candidate], beta: float | None) -> 
 
 
 def _out_of_fold(
-    table: Table, finalists: list[Candidate], penalties: dict[Candidate, float], portions: Portions
+    table: Table, builder: Builder, finalists: list[Candidate], penalties: dict[Candidate, float], portions: Portions
 ) -> OutOfFold:
     answers = [
         Finalist(
@@ -72,6 +74,7 @@ def _out_of_fold(
             c.response(portions),
             c.outcomes[portions[0]].response_method,
             penalties[c],
+            _stops(builder, c, portions),
         )
         for c in finalists
     ]
@@ -81,6 +84,15 @@ def _out_of_fold(
         paired, rate = table.paired(finalists, portions, axis), metric.label if metric.rate else None
         metrics[name] = OwnMetric(metric.label, paired, axis.view is None, rate, metric.reads_response)
     return OutOfFold(_scored_rows(table, portions), answers, metrics, _rivals(table, finalists, portions))
+
+
+def _stops(builder: Builder, candidate: Candidate, portions: Portions) -> dict[str, Any] | None:
+    found = [stopped for portion in portions if (stopped := candidate.outcomes[portion].stopped)]
+    if not found:
+        return None
+    whole, means = builder.build(candidate.setting.params), {name: fmean(f[name] for f in found) for name in found[0]}
+    params = fitter_for(learner := last_step(whole)).stopping_at(means, learner.get_params())
+    return {last_step_path(whole) + name: value for name, value in params.items()}
 
 
 def _scored_rows(table: Table, portions: Portions) -> ScoredRows:

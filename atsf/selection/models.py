@@ -39,12 +39,19 @@ class FinalModel(ABC):
     def _estimate(self) -> dict[str, Estimate]: ...
 
     @abstractmethod
-    def _build(self) -> tuple[Any, str | None]:
+    def _build(self, as_searched: bool) -> tuple[Any, str | None]:
         """A new estimator with no threshold, and the method that a threshold applies to."""
 
     def make_estimator(self) -> Any:
-        """A new, unfitted scikit-learn estimator for this model. It runs without atsf."""
-        estimator, method = self._build()
+        """A new, unfitted scikit-learn estimator for this model. It runs without atsf.
+
+        A booster that a validation set stopped early in the search gets the number of rounds at which it did so.
+        """
+        return self._assemble(as_searched=False)
+
+    def _assemble(self, as_searched: bool) -> Any:
+        """With ``as_searched``, for a fit that gets the search's fit parameters, and so any validation set."""
+        estimator, method = self._build(as_searched)
         if self.threshold is None or self._oof.rows.classes is None:
             return estimator
         positive = self._oof.rows.classes.positive
@@ -95,10 +102,13 @@ class Member(FinalModel):
             return estimate_finalist(self._oof, self._choice.finalist)
         return estimate_choice(self._oof, self._oof.rule(self._goal), self._choice)
 
-    def _build(self) -> tuple[Any, str | None]:
+    def _build(self, as_searched: bool) -> tuple[Any, str | None]:
         if self._builder is None:
             raise TypeError("A member from optimize_roc has nothing to fit. Call classify(member.params, rows).")
-        return self._builder.build(self.params), self._oof.finalists[self._choice.finalist].response_method
+        finalist = self._oof.finalists[self._choice.finalist]
+        return self._builder.build(
+            self.params | ({} if as_searched else finalist.stops or {})
+        ), finalist.response_method
 
     def __getstate__(self) -> dict[str, Any]:
         builder = self._builder and {"estimator": self._builder.estimator, "seed": self._builder.seed}

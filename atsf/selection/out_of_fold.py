@@ -89,6 +89,7 @@ class Finalist(NamedTuple):
     response: Any = None
     response_method: str | None = None
     penalty: float = 0.0  # for its sacrificial error
+    stops: dict[str, Any] | None = None  # parameters that stop a booster where a validation set did, on average
 
     @property
     def ranking(self) -> np.ndarray:

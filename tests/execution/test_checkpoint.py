@@ -15,6 +15,7 @@ from sklearn.metrics import make_scorer
 from sklearn.tree import DecisionTreeClassifier
 
 from atsf import ATSFSearchCV
+from atsf.core.space import Space
 from atsf.execution import checkpoint
 from atsf.execution.checkpoint import Checkpoint
 from tests.helpers import SEEN, Spy, assert_same_search, numbered
@@ -62,7 +63,6 @@ def test_another_search_is_refused_by_name_and_the_file_is_kept(search, data):
     for name, settings, rows in [
         (r"data \(X\)", {}, (X + np.eye(240, 9), y)),
         (r"data \(y\)", {}, (X, 1 - y)),
-        ("space", {"param_grid": SPACE | {"leaf": randint(1, 21)}}, data),
         ("estimator", {"estimator": Spy(pause=1e-6)}, data),
         ("seed", {"random_state": 1}, data),
         ("splits", {"cv": 3}, data),
@@ -184,7 +184,10 @@ def test_a_locked_file_is_called_locked(search, data, monkeypatch):
 
 
 def test_a_second_search_on_one_file_is_turned_away(search, data):
-    with Checkpoint(search.checkpoint).open(0, {}), pytest.raises(OSError, match="Another search is using"):
+    with (
+        Checkpoint(search.checkpoint).open(0, {checkpoint.SPACE: {}}, Space({}), True),
+        pytest.raises(OSError, match="Another search is using"),
+    ):
         search.fit(*data)
     assert [path.name for path in search.checkpoint.parent.iterdir()] == ["saved"]
 

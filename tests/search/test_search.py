@@ -308,4 +308,4 @@ def test_added_objectives_keep_their_best_candidates_in_the_race(binary):
 def test_a_default_search_drops_most_candidates_and_shows_progress(binary, capsys):
     search = ATSFSearchCV(SVC(), SVM_SPACE, random_state=0, verbose=1).fit(*binary)
     assert search.cv_results_["in_archive"].sum() < 30 and search.cv_results_["n_splits_evaluated"].sum() < 220
-    assert "60/60" in capsys.readouterr().err
+    assert "00:00 left, 60 candidates" in capsys.readouterr().err
