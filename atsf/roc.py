@@ -149,9 +149,7 @@ def optimize_roc(
             archive.add(_Params(params, point), rates[-1], math.inf if race is None else sizes)
         used, n = used + len(points) * sum(sizes), len(points)
         held = np.array([params.point for params in archive])
-        run.tell(
-            Observations(points, np.array(rates), np.zeros((n, 0)), np.ones(n), np.zeros(n), 0.0, held, archive.rates)
-        )
+        run.tell(Observations(points, np.array(rates), np.zeros((n, 0)), np.zeros(n), 0.0, held, archive.rates))
         if callback:
             callback(used, archive)
 

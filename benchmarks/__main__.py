@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import Options
 
 STUDIES = {
+    "boosting": "LightGBM, XGBoost and CatBoost under a time limit, beside Optuna and FLAML",
     "speed": "atsf beside other tuners, for each kind of learner",
     "regret": "the default search beside full cross-validation of the same candidates",
     "memorization": "what the sacrificial objectives buy, and the size of the archive",
@@ -21,7 +22,7 @@ STUDIES = {
     "roc": "Fieldsend and Everson's ROC optimisation with subsampled evaluations",
     "automl": "portfolio() beside FLAML and TPOT",
     "ensembles": "what ensemble=True gains",
-    "scaling": "import, cold start, pick, workers, rows, candidates, other shapes of data and max_time",
+    "scaling": "import, cold start, pick, workers, rows, candidates, memory and max_time",
 }
 
 

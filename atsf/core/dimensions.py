@@ -60,6 +60,14 @@ class Dimension(ABC):
         """The coordinates of a value, or None if no coordinates give it."""
         return None
 
+    def nearest(self, value: Any) -> np.ndarray | None:
+        """The coordinates of a value, or in a range of numbers those of about the nearest."""
+        if (place := self.encode(value)) is not None or not (self.ordered and self.width == 1 and is_number(value)):
+            return place
+        places = np.linspace(0.01, 0.99, 50)
+        values = np.array(self.decode(np.tile(places[:, None], self.column + 1)), dtype=float)
+        return places[[np.abs(values - value).argmin()]]
+
     def values(self) -> Sequence[Any] | None:
         """Every value, or None if there is no end to them."""
         return None
@@ -164,6 +172,25 @@ class Quantiles(Dimension):
         """By the share of the distribution that lies beyond the value."""
         below, upto = self._shares(value) if is_number(value) else (0.5, 0.5)
         return below < _NEAR_END, upto > 1 - _NEAR_END
+
+
+class Narrowed(Dimension):
+    """A stretch of another dimension's coordinate."""
+
+    def __init__(self, whole: Dimension, low: float, high: float) -> None:
+        super().__init__(whole.name, whole.source, whole.column)
+        self._whole, self._low, self._span = whole, low, max(high - low, 1e-9)
+
+    def decode(self, points: np.ndarray) -> list[Any]:
+        """As the whole has them."""
+        return self._whole.decode(self._low + self._span * points)
+
+    def encode(self, value: Any) -> np.ndarray | None:
+        """None for a value outside the stretch."""
+        place = self._whole.encode(value)
+        return (
+            None if place is None or not 0 <= place[0] - self._low <= self._span else (place - self._low) / self._span
+        )
 
 
 class Draws(Dimension):

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from atsf.core.dimensions import Dimension, Listed, Vector, dimension, from_real
+from atsf.core.dimensions import Dimension, Listed, Narrowed, Vector, dimension, from_real
 from atsf.core.fingerprint import fingerprint
 from atsf.core.values import is_plain
 
@@ -46,6 +48,12 @@ class Space:
         listed = (v for branch in self.branches for d in branch if isinstance(d, Listed) for v in d.examples())
         self.objects = {f"#{i}": value for i, value in enumerate(listed) if not is_plain(value)}
         self._objects = {id(value): token for token, value in self.objects.items()}
+
+    def narrowed(self, name: str, low: float, high: float) -> Space:
+        """A copy in which one parameter keeps to a stretch of its coordinate."""
+        space = copy.copy(self)
+        space.branches = [[Narrowed(dim, low, high) if dim.name == name else dim for dim in b] for b in self.branches]
+        return space
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """The first ``n`` points of a scrambled Sobol sequence, with normal draws for real vectors."""
@@ -107,14 +115,18 @@ class Space:
         return list(found.values())
 
     def unseen(
-        self, points: np.ndarray, seen: set[Key], rng: np.random.Generator
+        self,
+        points: np.ndarray,
+        seen: set[Key],
+        rng: np.random.Generator,
+        key_of: Callable[[Setting], Key] = attrgetter("key"),
     ) -> Iterator[tuple[np.ndarray, Setting]]:
         """Decode points, moving each that repeats a setting to a new one close by. Adds the keys to ``seen``."""
         for point, params in zip(points, self.decode(points), strict=True):
             for moved, values in itertools.chain([(point, params)], self._around(point, rng)):
                 setting = self.setting(values)
-                if setting.key not in seen:
-                    seen.add(setting.key)
+                if (key := key_of(setting)) not in seen:
+                    seen.add(key)
                     yield moved, setting
                     break
 

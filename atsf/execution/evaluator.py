@@ -54,7 +54,7 @@ class Evaluator:
         """Put together the jobs that one fit can serve, the largest first."""
         found: dict[Hashable, list[tuple[int, Job]]] = {}
         for job in jobs:
-            key, size = (job.setting.key, 0) if self.fits_whole(job) else self.dispatcher.batch_of(job.setting)
+            key, size = (job.key, 0) if job.curve or self.fits_whole(job) else self.dispatcher.batch_of(job.setting)
             found.setdefault((job.portion, key), []).append((size, job))
         return [[job for _, job in sorted(batch, key=lambda pair: -pair[0])] for batch in found.values()]
 
@@ -103,20 +103,20 @@ class _Fits:
         fold = cache.get(key, lambda: self._fold(rows, key))
         if job.context is None:
             self._watch = nullcontext
-            responses = self._fit(remaining, fold)
+            responses = self._fit(remaining, fold, outcome)
         else:
             X, y, _ = fold.training_data()
             with evaluator.hooks.task(
                 job.context, X, y, lambda given: dataset.sliced(given, rows.train)
             ) as self._watch:
-                responses = self._fit(remaining, fold)
+                responses = self._fit(remaining, fold, outcome)
         fitted = time.perf_counter()
         outcome.fit_time, outcome.approximate = fitted - start, responses.approximate
         outcome.plain_time, saved = outcome.fit_time + cache.saved - saved, cache.saved
         if job.portion == SACRIFICIAL:
             outcome.objectives = keeper.objectives.on_shuffled(fold.y, responses.answer("predict"))
             return
-        if dataset.routed.fit:
+        if dataset.routed.fit and not job.curve:
             model = last_step(responses.estimator)
             outcome.stopped = fitter_for(model).stopped_at(model, dataset.routed.fit)
         try:
@@ -127,8 +127,15 @@ class _Fits:
             if keeper.train_scores:
                 keeper.score_training_rows(responses.estimator, fold.X, rows.train, outcome)
 
-    def _fit(self, remaining: Batch, fold: Fold) -> Responses:
-        dispatcher, job = self.evaluator.dispatcher, remaining[0]
+    def _fit(self, remaining: Batch, fold: Fold, outcome: Outcome) -> Responses:
+        dispatcher, dataset, job = self.evaluator.dispatcher, self.evaluator.dataset, remaining[0]
+        if job.curve:
+            test = dataset.rows(job.portion).test
+            held = take(dataset.y, test), self.evaluator.scorekeeper.weights_on(test)
+            outcome.rounds, responses = dispatcher.read_curve(job.setting, fold, job.curve, held)
+            if responses and not self.evaluator.fits_whole(job):
+                return responses
+            remaining = [job := job.settled(outcome.rounds)]
         if self.evaluator.fits_whole(job):
             return dispatcher.fit_whole(job.setting, fold, self._watch)
         if self._answers is None:

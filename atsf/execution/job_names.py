@@ -28,7 +28,8 @@ class JobNames:
 
     def of(self, job: Job) -> str:
         """A job's name."""
-        return self._name(job.setting.key, (*job.portion, 1.0))  # the format has a place for a share of the trees
+        key = job.setting.key + ((("", f"curve {fingerprint(tuple(job.curve))}"),) if job.curve else ())
+        return self._name(key, (*job.portion, 1.0))  # the format has a place for a share of the trees
 
     def renamed(self, name: str) -> str:
         """The name of a job that format 1 stored for the same space, with listed objects going by their places."""

@@ -7,18 +7,27 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
+from atsf.core.space import Setting
 from atsf.execution.checkpoint import Checkpoint
 from atsf.execution.evaluator import Evaluator
 from atsf.execution.workers import Gate, Results, Workers
 from atsf.problem.callbacks import subtask
-from atsf.problem.jobs import Job, Outcome
+from atsf.problem.jobs import UNTUNED, Job, Outcome
 
 
 class Runner:
     """Runs jobs, saves their outcomes, and counts their warnings."""
 
-    def __init__(self, evaluator: Evaluator, workers: Workers, checkpoint: Checkpoint | None, context: Any) -> None:
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        workers: Workers,
+        checkpoint: Checkpoint | None,
+        context: Any,
+        is_untuned: Callable[[Setting], bool],
+    ) -> None:
         self.evaluator, self.workers, self.checkpoint = evaluator, workers, checkpoint
+        self.is_untuned = is_untuned
         self.context = context  # the callbacks' context for the search, or None
         self.n_fits = 0
         self.on_fit: Callable[[], None] = lambda: None
@@ -47,6 +56,10 @@ class Runner:
         for job, outcome in self.workers.run(self.evaluator.batches(started), gate):
             if self.checkpoint:
                 self.checkpoint.save(job, outcome)
+            if (
+                self.checkpoint and outcome.rounds and job.portion.share == 1
+            ):  # for a search that inherits the candidate
+                self.checkpoint.save(job.settled(outcome.rounds), outcome)
             if early and job.key in early:
                 self._ahead[job.key] = outcome
             else:
@@ -61,6 +74,8 @@ class Runner:
         if self._ahead and job.key in self._ahead:
             return self._ahead.pop(job.key)
         stored = self.checkpoint.load(job) if self.checkpoint else None
+        if self.checkpoint and stored is None and not job.curve and self.is_untuned(job.setting):
+            stored = self.checkpoint.load(job._replace(setting=UNTUNED))  # in another space, it was the baseline
         return None if stored and stored.approximate and self.evaluator.scorekeeper.exact and job.is_users else stored
 
     def _is_stored(self, job: Job) -> bool:

@@ -86,11 +86,18 @@ class Scorekeeper:
                 outcome.transient |= is_transient(error)
         return failures
 
+    @cached_property
+    def _weights(self) -> Any:
+        routed = self.dataset.routed.score.values()
+        return next((params["sample_weight"] for params in routed if "sample_weight" in params), None)
+
     def _weights_for(self, metric: Metric) -> dict[str, Any]:
         """An objective is weighted if any of ``scoring`` is."""
-        routed = self.dataset.routed.score.values()
-        weights = next((params["sample_weight"] for params in routed if "sample_weight" in params), None)
-        return {"sample_weight": weights} if weights is not None and metric.takes_weights else {}
+        return {"sample_weight": self._weights} if self._weights is not None and metric.takes_weights else {}
+
+    def weights_on(self, rows: np.ndarray) -> np.ndarray | None:
+        """The weights with which some rows are scored."""
+        return None if self._weights is None else self.dataset.weights_in({"sample_weight": self._weights})[rows]
 
 
 def _warn_of(failures: dict[str, Exception], side: str) -> None:

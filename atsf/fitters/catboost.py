@@ -6,28 +6,90 @@ import inspect
 from collections.abc import Collection
 from typing import Any
 
-from atsf.fitters.base import Fitter, both_roles
+from scipy.stats import loguniform, randint
+
+from atsf.core.values import is_count
+from atsf.fitters.base import Step, any_data, both_roles
+from atsf.fitters.fold import Fold
+from atsf.fitters.responses import Responses
+from atsf.fitters.tree_ensembles import Boosting, Held
+
+_ROUNDS = "iterations", "n_estimators", "num_boost_round", "num_trees"
 
 
-class CatBoost(Fitter):
-    """It shares no work: CatBoost derives its learning rate from the number of rounds, unless one is given."""
+class CatBoost(Boosting):
+    """Sizes share no fit: CatBoost derives settings from the number of rounds, and unless it is given, the rate."""
 
     types = both_roles("catboost.CatBoost")
+    size_parameter, default_rounds, rounds_names = "iterations", 1000, _ROUNDS
+    curves = {None: "", "log loss": "Logloss", "squared error": "RMSE", "absolute error": "MAE", "auc": "AUC"}
+    allowed = any_data(
+        " ".join(_ROUNDS) + " learning_rate depth max_depth l2_leaf_reg reg_lambda random_strength rsm subsample "
+        "colsample_bylevel bagging_temperature bootstrap_type border_count max_bin grow_policy min_data_in_leaf "
+        "max_leaves one_hot_max_size cat_features loss_function eval_metric class_weights auto_class_weights "
+        "scale_pos_weight early_stopping_rounds random_seed random_state thread_count verbose silent logging_level "
+        "allow_writing_files train_dir"
+    )
+
+    def default_space(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Under whichever names the estimator already uses, as CatBoost refuses two names for one parameter."""
+        depth, penalty = (
+            "max_depth" if "max_depth" in params else "depth",
+            "reg_lambda" if "reg_lambda" in params else "l2_leaf_reg",
+        )
+        rounds, rate = self.rounds_space().values()
+        trees = {depth: randint(3, 9), penalty: loguniform(0.3, 30), "random_strength": loguniform(0.03, 10)}
+        return {self.rounds_name(params): rounds, "eta" if "eta" in params else "learning_rate": rate} | trees
 
     def parameter_names(self, estimator: Any) -> Collection[str]:
         """The constructor's arguments, since ``get_params`` lists only those that were passed."""
         return inspect.signature(type(estimator)).parameters.keys()
 
+    def size_of(self, step: Step) -> Any:
+        """Under any of its names."""
+        return step.params.get(self.rounds_name(step.params), self.default_rounds)
+
+    def shared_parameters(self, step: Step) -> Collection[str]:
+        """None."""
+        return ()
+
+    def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:
+        """By CatBoost's own argument."""
+        responses = Responses.of_model(model, X, ntree_end=n_trees)
+        responses.approximate = True
+        return responses
+
+    def patience(self, params: dict[str, Any]) -> int | None:
+        """Its own parameter."""
+        return params["early_stopping_rounds"] if is_count(params.get("early_stopping_rounds")) else None
+
+    def follows(self, step: Step, metric: str | None, n_rows: int) -> bool:
+        """Only at a rate that is given."""
+        return step.params.get("learning_rate") is not None and super().follows(step, metric, n_rows)
+
+    def fit_to_turn(self, model: Any, fold: Fold, metric: str | None, patience: int, held: Held) -> tuple[int, int]:
+        """By its own early stopping."""
+        from catboost import Pool
+
+        X, y, params = fold.training_data()
+        if metric:
+            model.set_params(
+                eval_metric="MultiClass" if metric == "log loss" and len(fold.labels()[0]) > 2 else self.curves[metric]
+            )
+        pool = Pool(fold.X_test, held[0], weight=held[1], cat_features=model.get_params().get("cat_features"))
+        model.fit(X, y, eval_set=pool, early_stopping_rounds=patience, use_best_model=False, **params)
+        return int(model.get_best_iteration()) + 1, int(model.tree_count_)
+
     def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:
         """With a validation set, it drops the trees after the best."""
-        found = {"rounds": int(model.tree_count_), "rate": float(model.learning_rate_)}
-        return {} if model.get_best_iteration() is None else found
+        given = any(name.endswith("eval_set") for name in fit_params)
+        return {"rounds": int(model.tree_count_), "rate": float(model.learning_rate_)} if given else {}
 
     def stopping_at(self, found: dict[str, float], params: dict[str, Any]) -> dict[str, Any]:
         """The rate is set too, or it would be derived afresh from the new number of rounds."""
-        name = next((name for name in ("n_estimators", "num_boost_round", "num_trees") if name in params), "iterations")
-        rate = {"eta" if "eta" in params else "learning_rate": found["rate"]}
-        return {name: round(found["rounds"])} | rate | dict.fromkeys(params.keys() & {"use_best_model"}, False)
+        rate = {"eta" if "eta" in params else "learning_rate": found["rate"]} if "rate" in found else {}
+        kept = dict.fromkeys(params.keys() & {"use_best_model"}, False)
+        return {self.rounds_name(params): round(found["rounds"])} | rate | kept
 
 
 FITTERS = (CatBoost(),)

@@ -14,8 +14,10 @@ from atsf.fitters.fold import Fold
 from atsf.fitters.registry import OWN_FIT, fitter_for, stand_in_for
 from atsf.fitters.responses import Responses
 from atsf.fitters.scaler import is_default_scaler
+from atsf.fitters.tree_ensembles import Boosting, Held
 from atsf.problem.builder import last_step
 from atsf.problem.definition import Problem
+from atsf.problem.jobs import Curve
 
 
 class _Route(NamedTuple):
@@ -42,10 +44,12 @@ class Dispatcher:
         self._pipeline = apart and pipeline.is_plain_pipeline(builder.estimator, fit_params)
         learners = list(map(last_step, variants)) if apart and problem.dataset.target.values is not None else []
         self._known = {type_name(learner): fitter_for(learner) for learner in learners}
+        offered = {type_name(learner): found for learner in learners if racing and (found := stand_in_for(learner))}
+        n_kernels = len({fitter.kernel for fitter in (*self._known.values(), *offered.values())} - {None})
+        each = size._replace(max_time=size.max_time and size.max_time / max(n_kernels, 1))
         # These are settled here, once, so that every worker does the same.
-        self._fitters = {name: fitter for name, fitter in self._known.items() if fitter.repays(size)}
-        offered = {type_name(learner): stand_in_for(learner) for learner in learners if racing}
-        self._stand_ins = {name: fitter for name, fitter in offered.items() if fitter and fitter.repays(size)}
+        self._fitters = {name: fitter for name, fitter in self._known.items() if fitter.repays(each)}
+        self._stand_ins = {name: fitter for name, fitter in offered.items() if fitter.repays(each)}
         self._last = last_step(builder.estimator)
         self._last_params = self._last.get_params(deep=False) if is_estimator(self._last) else {}
         self._routes: dict[Key, _Route] = {}
@@ -114,6 +118,19 @@ class Dispatcher:
         }
         for i, key in enumerate(keys):
             yield next(answers[key] if key in keys[i + 1 :] else answers.pop(key))  # which lets its model go
+
+    def reads_curve(self, setting: Setting, curve: Curve) -> bool:
+        """Whether a candidate is a booster that can follow this curve, and be cut back along it."""
+        route = self._route(setting)
+        return isinstance(route.fitter, Boosting) and route.fitter.follows(route.step, curve.metric, self.size.n_rows)
+
+    def read_curve(self, setting: Setting, fold: Fold, curve: Curve, held: Held) -> tuple[int, Responses | None]:
+        """The rounds at which such a candidate does best on a fold's test rows, and if it grew so many, its answers."""
+        route = self._route(setting)
+        assert isinstance(route.fitter, Boosting)
+        if route.steps:
+            fold = pipeline.through_prefix(self.builder, route.prefix, route.steps[-1][0], fold)
+        return route.fitter.read_curve(route.step, fold, curve, held)
 
     def fit_whole(self, setting: Setting, fold: Fold, watch: Callable[[Any], Any]) -> Responses:
         """The answers of a candidate's whole estimator, which they hold, for scorers that need the model itself."""

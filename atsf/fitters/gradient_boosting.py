@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from scipy.stats import loguniform, randint
 
-from atsf.fitters.base import any_data, both_roles
+from atsf.fitters.base import Step, any_data, both_roles
+from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import between, counts
 from atsf.fitters.responses import Responses
 from atsf.fitters.tree import GROWTH
-from atsf.fitters.tree_ensembles import Boosting
+from atsf.fitters.tree_ensembles import Boosting, Held
 
+_STOPS_ABOVE = 10_000  # rows, under early_stopping="auto"
 # Early stopping ends a fit at the same round whatever the limit is, so it does not stand in the way of sharing.
 _COMMON = any_data("loss learning_rate n_iter_no_change validation_fraction tol verbose")
 
@@ -67,6 +69,20 @@ class HistGradientBoosting(_Staged):
             "l2_regularization": loguniform(1e-3, 10),
             "max_features": between(0.3, 1),
         }
+
+    def follows(self, step: Step, metric: str | None, n_rows: int) -> bool:
+        """Its own loss, unweighted by class, and where it would not set rows aside to stop by itself."""
+        params = step.params
+        own = {"log_loss": "log loss", "squared_error": "squared error", "absolute_error": "absolute error"}
+        stops = n_rows > _STOPS_ABOVE if params["early_stopping"] == "auto" else params["early_stopping"]
+        return own.get(params["loss"], "") == metric and not stops and not params.get("class_weight")
+
+    def fit_to_turn(self, model: Any, fold: Fold, metric: str | None, patience: int, held: Held) -> tuple[int, int]:
+        """Its first validation score is from before any round."""
+        X, y, params = fold.training_data()
+        model.set_params(early_stopping=True, scoring="loss", n_iter_no_change=patience, tol=0)
+        model.fit(X, y, X_val=fold.X_test, y_val=held[0], sample_weight_val=held[1], **params)
+        return int(np.argmax(model.validation_score_[1:])) + 1, int(model.n_iter_)
 
     def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:
         """Without ``X_val`` it sets rows aside itself, as it will again."""

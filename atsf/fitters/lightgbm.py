@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
+import math
 from collections.abc import Collection
 from typing import Any
 
 from scipy.stats import loguniform
 
+from atsf.core.values import is_count
 from atsf.fitters.base import any_data, both_roles, one_of
+from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import between, counts
 from atsf.fitters.responses import Responses
-from atsf.fitters.tree_ensembles import Boosting
+from atsf.fitters.tree_ensembles import Boosting, Held
 
 _ROUNDS = {
     *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round", "num_rounds", "nrounds"),
@@ -23,6 +27,7 @@ class LightGBM(Boosting):
     """Plain boosting only: DART rescales earlier trees, and many aliases set the rounds or the rate another way."""
 
     types = both_roles("lightgbm.LGBM")
+    curves = {None: "", "log loss": "_logloss", "squared error": "l2", "absolute error": "l1", "auc": "auc"}
     allowed = {
         **any_data(
             "n_estimators learning_rate num_leaves max_depth min_child_samples min_data_in_leaf min_child_weight "
@@ -33,6 +38,7 @@ class LightGBM(Boosting):
             "max_cat_threshold max_cat_to_onehot min_data_per_group alpha tweedie_variance_power metric random_state "
             "seed deterministic force_row_wise force_col_wise n_jobs num_threads verbose verbosity importance_type"
         ),
+        **dict.fromkeys(_PATIENCE, one_of(0)),
         "objective": one_of(
             *("binary", "multiclass", "regression", "regression_l1", "l1", "l2", "mae", "mse", "rmse"),
             *("huber", "quantile", "poisson", "gamma", "tweedie"),
@@ -66,6 +72,31 @@ class LightGBM(Boosting):
         """Under every alias that is set."""
         counted = {"n_estimators", *params.keys() & _ROUNDS}
         return dict.fromkeys(counted, round(found["rounds"])) | dict.fromkeys(params.keys() & _PATIENCE, 0)
+
+    def patience(self, params: dict[str, Any]) -> int | None:
+        """Under any alias."""
+        return next((params[name] for name in sorted(_PATIENCE) if is_count(params.get(name))), None)
+
+    def fit_to_turn(self, model: Any, fold: Fold, metric: str | None, patience: int, held: Held) -> tuple[int, int]:
+        """LightGBM 4.7 renames the arguments for a validation set."""
+        import lightgbm
+
+        X, y, params = fold.training_data()
+        if metric:
+            kind = ("binary" if len(fold.labels()[0]) == 2 else "multi") if metric == "log loss" else ""
+            model.set_params(metric=kind + self.curves[metric])
+        renamed = "eval_X" in inspect.signature(model.fit).parameters
+        params |= {"eval_X": fold.X_test, "eval_y": held[0]} if renamed else {"eval_set": [(fold.X_test, held[0])]}
+        best = [math.inf, 0]  # the loss and its round
+
+        def stop(env: Any) -> None:  # LightGBM's own callback would drop the trees after the best
+            _, _, value, higher_is_better = env.evaluation_result_list[0][:4]
+            best[:] = min(best, [-value if higher_is_better else value, env.iteration + 1])
+            if env.iteration + 1 >= best[1] + patience:
+                raise lightgbm.callback.EarlyStopException(env.iteration, env.evaluation_result_list)
+
+        model.fit(X, y, eval_sample_weight=[held[1]], callbacks=[stop], **params)
+        return max(int(best[1]), 1), max(int(model.n_iter_), 1)
 
     def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:
         """By LightGBM's own argument."""

@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from scipy.stats import loguniform
+from sklearn.base import is_classifier
 
-from atsf.core.values import is_count
+from atsf.core.containers import take
+from atsf.core.values import is_between, is_count
 from atsf.fitters.base import Fitter, Step
-from atsf.fitters.fold import Fold
+from atsf.fitters.fold import Fold, private_copy
 from atsf.fitters.ranges import counts
 from atsf.fitters.responses import Responses
+from atsf.problem.jobs import Curve
+
+_BEYOND = 1.2  # times the best round: a curve is flatter after its turn than before, and the refit has more rows
+_PATIENCE = 4  # divided by the learning rate, the rounds without a gain after which a curve has turned
+Held = tuple[Any, Any]  # the targets of a fold's test rows, and their weights or None
 
 
 class TreeEnsemble(Fitter, ABC):
@@ -42,6 +51,46 @@ class TreeEnsemble(Fitter, ABC):
 
 class Boosting(TreeEnsemble):
     """Gradient boosting, from any library."""
+
+    default_rounds = 100
+    curves: Mapping[str | None, Any] = {}  # the library's name for each curve that it can follow
+
+    @property
+    def rounds_names(self) -> Collection[str]:
+        """The parameters that may give the number of rounds, the usual one first."""
+        return (self.size_parameter,)
+
+    def rounds_name(self, params: dict[str, Any]) -> str:
+        """The one that an estimator with these parameters goes by."""
+        return next((name for name in self.rounds_names if name in params), next(iter(self.rounds_names)))
+
+    def patience(self, params: dict[str, Any]) -> int | None:
+        """After how many rounds without a gain it is set to stop, given a validation set."""
+        return None
+
+    def follows(self, step: Step, metric: str | None, n_rows: int) -> bool:
+        """Whether :meth:`fit_to_turn` can follow a curve."""
+        return metric in self.curves
+
+    def fit_to_turn(self, model: Any, fold: Fold, metric: str | None, patience: int, held: Held) -> tuple[int, int]:
+        """Fit a model until its curve on the fold's test rows has turned. Return the best round and the last."""
+        raise NotImplementedError
+
+    def read_curve(self, step: Step, fold: Fold, curve: Curve, held: Held) -> tuple[int, Responses | None]:
+        """The allowed rounds that are nearest to the best, and the answers there if it grew so many."""
+        y, weights, rate = *held, step.params.get("learning_rate", 0)
+        patience = curve.patience or int(np.clip(_PATIENCE / rate if is_between(rate, 1e-9, 1) else 30, 20, 150))
+        if is_classifier(step.template):
+            rows = np.flatnonzero(np.isin(np.ravel(y), fold.labels()[0]))  # a class that it never saw has no curve
+            held = take(y, rows), take(weights, rows)
+            watched = replace(fold, X_test=take(fold.X_test, rows))
+        else:
+            watched = replace(fold, X_test=private_copy(fold.X_test))
+        best, grown = self.fit_to_turn(model := step.build(), watched, curve.metric, patience, held)
+        rounds = curve.nearest(min(round(_BEYOND * best), grown))
+        return rounds, self.truncated(
+            model, fold.X_test, rounds
+        ).predicting_most_probable() if rounds <= grown else None
 
     def rounds_space(self) -> dict[str, Any]:
         """The part of the default space that every booster has."""

@@ -7,16 +7,19 @@ from typing import Any
 
 from scipy.stats import loguniform, randint
 
+from atsf.core.values import is_count
 from atsf.fitters.base import Step, any_data, both_roles, one_of
+from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import between
 from atsf.fitters.responses import Responses
-from atsf.fitters.tree_ensembles import Boosting
+from atsf.fitters.tree_ensembles import Boosting, Held
 
 
 class XGBoost(Boosting):
     """Plain boosting only: dropout rescales earlier trees, and early stopping decides their number."""
 
     types = both_roles("xgboost.XGB")
+    curves = {None: "", "log loss": "logloss", "squared error": "rmse", "absolute error": "mae", "auc": "auc"}
     allowed = {
         **any_data(
             "n_estimators learning_rate max_depth max_leaves grow_policy max_bin min_child_weight gamma max_delta_step "
@@ -43,7 +46,7 @@ class XGBoost(Boosting):
 
     def size_of(self, step: Step) -> Any:
         """None stands for the engine's default."""
-        return 100 if step.params["n_estimators"] is None else step.params["n_estimators"]
+        return self.default_rounds if step.params["n_estimators"] is None else step.params["n_estimators"]
 
     def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:
         """The attribute exists only after early stopping."""
@@ -53,6 +56,21 @@ class XGBoost(Boosting):
         """Stopping may be set by a number, or by a callback."""
         callbacks = [callback for callback in params["callbacks"] or () if type(callback).__name__ != "EarlyStopping"]
         return {"n_estimators": round(found["rounds"]), "early_stopping_rounds": None, "callbacks": callbacks or None}
+
+    def patience(self, params: dict[str, Any]) -> int | None:
+        """Its own parameter."""
+        return params["early_stopping_rounds"] if is_count(params["early_stopping_rounds"]) else None
+
+    def fit_to_turn(self, model: Any, fold: Fold, metric: str | None, patience: int, held: Held) -> tuple[int, int]:
+        """By its own early stopping."""
+        X, y, params = fold.training_data()
+        if metric:
+            model.set_params(
+                eval_metric="m" * (metric == "log loss" and len(fold.labels()[0]) > 2) + self.curves[metric]
+            )
+        params |= {"eval_set": [(fold.X_test, held[0])], "sample_weight_eval_set": [held[1]], "verbose": False}
+        model.set_params(early_stopping_rounds=patience).fit(X, y, **params)
+        return int(model.best_iteration) + 1, int(model.get_booster().num_boosted_rounds())
 
     def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:
         """By XGBoost's own argument."""

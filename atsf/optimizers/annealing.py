@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,10 @@ import numpy as np
 from atsf.core.checks import require
 from atsf.core.space import Space, reflect
 from atsf.core.values import is_between, is_count
-from atsf.optimizers.base import Observations, Run
+from atsf.optimizers.base import WORST, History, Observations, Run
+from atsf.optimizers.surrogate import Surrogate
+
+_SCREENED = 25  # neighbours that the surrogate sees, for each that it chooses
 
 
 @dataclass(frozen=True)
@@ -52,23 +56,32 @@ class _Run:
         self.losses = np.zeros(2)  # the current point's beneficial and sacrificial sums; beta may change
         self.heat = 0.0
         self.steps = 0
+        self.history: Callable[[], History] | None = None
+        self.surrogate = Surrogate.for_space(space)
 
     def ask(self) -> np.ndarray:
         if self.point is None:
             return self.space.sample(self.settings.n_initial, self.rng)
-        shape = (self.settings.n_neighbors, self.space.n_dims)
+        n = self.settings.n_neighbors
+        if self.surrogate is None or self.history is None:
+            return self._neighbors(self.point, n)
+        return self.surrogate.choose(self._neighbors(self.point, _SCREENED * n), n, self.history())
+
+    def _neighbors(self, point: np.ndarray, n: int) -> np.ndarray:
+        shape = n, self.space.n_dims
         # The step reaches its floor after ten moves, which is about what the default 60 candidates allow.
         width = self.settings.step * max(0.85**self.steps, 0.2)
-        moved = reflect(self.point + width * self.rng.normal(size=shape))
-        choices = np.where(self.rng.random(shape) < width, self.rng.random(shape), self.point)
+        moved = reflect(point + width * self.rng.normal(size=shape))
+        choices = np.where(self.rng.random(shape) < width, self.rng.random(shape), point)
         return np.where(self.space.categorical, choices, moved)
 
     def tell(self, observations: Observations) -> None:
+        self.history = observations.history
         weights = np.array([1, observations.beta])
         losses = np.column_stack([observations.beneficial.sum(axis=1), observations.sacrificial.sum(axis=1)])
         # A dropped point has no full losses: it stands above the current point by its shortfall.
         dropped = observations.shortfall > 0
-        losses[dropped] = self.losses + np.outer(np.minimum(observations.shortfall[dropped], 1e30), [1, 0])
+        losses[dropped] = self.losses + np.outer(np.minimum(observations.shortfall[dropped], WORST), [1, 0])
         energies = np.nan_to_num(losses @ weights, nan=np.inf)
         if self.point is None:
             if dropped.all():

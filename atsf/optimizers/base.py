@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from atsf.core.space import Space
+
+WORST = 1e30  # stands for a loss that is unknown or infinite, where arithmetic needs a number
+
+
+class History(NamedTuple):
+    """Every point so far, dropped or not, by the main score alone."""
+
+    points: np.ndarray
+    losses: np.ndarray  # beyond the leader's on the same splits; infinite where there is none
+    completeness: np.ndarray  # the share of a full evaluation that each rests on
+    seconds: np.ndarray | None  # of one fit; None without a time limit, where the clock must have no say
 
 
 class Observations(NamedTuple):
@@ -15,11 +27,11 @@ class Observations(NamedTuple):
     points: np.ndarray
     beneficial: np.ndarray  # one row for each point
     sacrificial: np.ndarray
-    completeness: np.ndarray  # the share of a full evaluation that each point's losses rest on; they compare only at 1
     shortfall: np.ndarray  # 0 if evaluated in full; else how far it trailed the leader, and infinite if it failed
     beta: float  # the weight of the sacrificial losses
     archive_points: np.ndarray
     archive_losses: np.ndarray
+    history: Callable[[], History] | None = None
 
 
 class Run(Protocol):

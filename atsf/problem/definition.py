@@ -42,13 +42,21 @@ class Problem:
         """A candidate's model family: the name of its learner's class."""
         return type(self.learner(setting)).__name__
 
-    def point_of(self, setting: Setting) -> np.ndarray | None:
-        """Where a setting lies in the space, if it does. What it leaves out is as the estimator has it."""
-        for branch in self.space.branches:
+    def point_of(self, setting: Setting, space: Space) -> np.ndarray | None:
+        """Where a setting lies in a space, if it does. What it leaves out is as the estimator has it."""
+        for branch in space.branches:
             given = {dim.name: self._given_params[dim.name] for dim in branch if dim.name in self._given_params}
-            if (point := self.space.encode(given | setting.params)) is not None:
+            if (point := space.encode(given | setting.params)) is not None:
                 return point
         return None
+
+    def towards_untuned(self, point: np.ndarray, space: Space) -> np.ndarray:
+        """A point of a space with one branch, with the estimator's own values wherever the space has them or near."""
+        moved = point.copy()
+        for dim in space.branches[0] if len(space.branches) == 1 else ():
+            if dim.name in self._given_params and (place := dim.nearest(self._given_params[dim.name])) is not None:
+                moved[dim.column : dim.column + dim.width] = place
+        return moved
 
     def is_untuned(self, setting: Setting) -> bool:
         """Whether a setting leaves the estimator as it was given."""

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -22,6 +25,20 @@ SACRIFICIAL = Portion(-1)  # the sacrificial fit, on shuffled labels
 UNTUNED = Setting({}, (("", "untuned"),))  # the estimator as it was given
 
 
+class Curve(NamedTuple):
+    """Asks a booster's fit to choose its rounds by the split's test rows."""
+
+    name: str  # of the parameter
+    allowed: Sequence[int]  # in order
+    metric: str | None  # None for the booster's own loss
+    patience: int | None  # the rounds without a gain after which it has turned; None to go by the learning rate
+
+    def nearest(self, rounds: int) -> int:
+        """The allowed number that is nearest by ratio."""
+        place = bisect_left(self.allowed, rounds)
+        return min(self.allowed[max(place - 1, 0) : place + 1], key=lambda allowed: abs(math.log(allowed / rounds)))
+
+
 class Job(NamedTuple):
     """One fit."""
 
@@ -29,6 +46,7 @@ class Job(NamedTuple):
     portion: Portion
     context: Any = None  # for the callbacks of ``set_callbacks``, if there are any
     exact: bool = False  # whether it must have GridSearchCV's scores, even under a race
+    curve: Curve | None = None  # with one, the setting has the most rounds that are allowed
 
     @property
     def is_users(self) -> bool:
@@ -36,9 +54,17 @@ class Job(NamedTuple):
         return self.portion != SACRIFICIAL and self.setting.key != UNTUNED.key
 
     @property
-    def key(self) -> tuple[Key, Portion]:
+    def key(self) -> tuple[Key, Portion, bool]:
         """Equal for jobs that ask for the same fit."""
-        return self.setting.key, self.portion
+        return self.setting.key, self.portion, self.curve is not None
+
+    def settled(self, rounds: int | None) -> Job:
+        """The plain job whose outcome this one gave, once it has read its rounds."""
+        if self.curve is None or rounds is None:
+            return self._replace(curve=None)
+        name, (params, key) = self.curve.name, self.setting
+        key = tuple((own, repr(rounds) if own == name else token) for own, token in key)
+        return self._replace(setting=Setting(params | {name: rounds}, key), curve=None)
 
 
 @dataclass
@@ -55,6 +81,7 @@ class Outcome:
     score_time: float = 0.0
     plain_time: float = 0.0  # about what the estimator's own fit would take on these rows
     plain_score_time: float = 0.0  # and what scoring would take, with no work shared
+    rounds: int | None = None  # as read off the curve
     stopped: dict[str, float] = field(default_factory=dict)  # what a validation set decided for a booster
     approximate: bool = (
         False  # whether the estimator's own fit might score otherwise, by its random stream or tolerance

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from atsf.core.space import Setting
-from atsf.problem.jobs import SACRIFICIAL, Outcome, Portion, Portions
+from atsf.optimizers.base import WORST
+from atsf.problem.jobs import SACRIFICIAL, Job, Outcome, Portion, Portions
 
 WORST_SACRIFICIAL_ERROR = 0.5  # what an unknown sacrificial error counts as
 
@@ -27,14 +28,16 @@ class Status(StrEnum):
 class Candidate:
     """One setting, and what is known of it. Only its own methods change its status."""
 
-    def __init__(self, setting: Setting, point: np.ndarray | None = None) -> None:
+    def __init__(self, setting: Setting, point: np.ndarray | None = None, reading: Job | None = None) -> None:
         self.setting, self.point = setting, point
+        self.protected = False  # whether it gets every split, whatever its scores
+        self.reading = reading  # the job that reads them, until it has run on a whole split
         self.outcomes: dict[Portion, Outcome] = {}
         self.deepest: Portions = ()  # the portions that it has run with the largest share of the rows
         self.elapsed = 0.0  # seconds into the search at its last fit
         self.metrics: dict[str, float] = {}  # from its deepest portions
         self.forgotten = False  # whether its predictions were let go to save memory
-        self.shortfall = 1e30  # how far it trailed the leader when it was dropped; 0 once it has finished
+        self.shortfall = WORST  # how far it trailed the leader when it was dropped; 0 once it has finished
         self._status = Status.UNFINISHED
         self._failure: tuple[Portion, str] | None = None
 
@@ -48,8 +51,20 @@ class Candidate:
         """Why it failed."""
         return self._failure[1] if self._failure else None
 
+    def job(self, portion: Portion) -> Job:
+        """Its fit on a portion."""
+        if self.reading is None or portion == SACRIFICIAL:
+            return Job(self.setting, portion)
+        return self.reading._replace(portion=portion)
+
     def add(self, portion: Portion, outcome: Outcome) -> None:
         """Enter the outcome of a fit. Only an error on a whole split fails the candidate."""
+        if self.reading and portion != SACRIFICIAL:
+            self.setting, self.reading = (
+                self.reading.settled(outcome.rounds).setting,
+                self.reading if portion.share < 1 else None,
+            )
+            self.outcomes.pop(SACRIFICIAL, None)  # which had other rounds
         self.outcomes[portion] = outcome
         if portion == SACRIFICIAL or (outcome.error and portion.share < 1):
             return

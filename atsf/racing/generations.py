@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atsf.core.space import Setting
-from atsf.optimizers.base import Observations, Optimizer
-from atsf.problem.jobs import UNTUNED
+from atsf.core.space import Key, Setting
+from atsf.optimizers.base import Optimizer
+from atsf.problem.jobs import SACRIFICIAL, UNTUNED, Job
 from atsf.racing.axes import race_axes
 from atsf.racing.candidate import Candidate, Status, best_first
-from atsf.racing.race import Race
-from atsf.racing.table import PREDICTION_BUDGET, losses
+from atsf.racing.observations import observations
+from atsf.racing.race import N_SLOWED, Race
+from atsf.racing.rates import Rates
+from atsf.racing.rounds import RoundsReader
+from atsf.racing.table import PREDICTION_BUDGET
 
 _LEAST_GAIN, _PATIENCE = 0.1, 200  # standard errors of the score, and candidates; see ``_has_stalled``
 _LARGEST_HEAT = 64  # the judge compares all pairs, so a larger generation races in parts, each against the archive
@@ -32,24 +35,63 @@ class Plan(NamedTuple):
 class Exploration:
     """Fills a race's table: with the given candidates, and then with an optimiser's."""
 
-    def __init__(self, race: Race, plan: Plan, optimizer: Optimizer) -> None:
+    def __init__(self, race: Race, plan: Plan, optimizer: Optimizer, reader: RoundsReader) -> None:
         self.race, self.table, self.plan, self.optimizer = race, race.table, plan, optimizer
+        self.reader, self.rates = reader, Rates.of(race, reader)
+        self._seen: set[Key] = set()
         self.untuned_score: float | None = None  # of the estimator as it was given; NaN if it failed or time ran out
         self.converged = False  # whether it stopped because more search would not pay
         self._last_gain: tuple[int, float] = 0, -math.inf  # the candidates tried by then, and the score to beat next
 
     def run(self) -> None:
         """Race heat after heat, until the candidates or the time run out."""
-        size, given_left = self._heat_size(), len(self.plan.given)
-        for heat in (
-            batch[start : start + size] for batch in self._generations() for start in range(0, len(batch), size)
-        ):
+        size, budget = self._heat_size(), self.race.budget
+        heats = (
+            batch[start : start + size] for batch in self._generations() for start in range(0, len(batch) or 1, size)
+        )
+        self.race.hurries = self.rates is not None
+        self._run_heats(heats, self.rates)
+        if self.rates:
+            budget.held, self.race.out_of_time = 0.0, False
+            for setting in self.rates.slowed():
+                if (key := self._key_of(setting)) not in self._seen and len(self.table.candidates) < self._most:
+                    self._seen.add(key)
+                    slowed = self._candidate(setting, None, proposed=True)
+                    slowed.protected = True  # on the first split, the luck that chose its leader is against it
+                    self._run_heat([slowed])
+            self._run_heats(heats, None)
+        self._score_untuned()
+
+    @property
+    def _most(self) -> int:
+        return self.plan.n_candidates or sys.maxsize
+
+    def _run_heats(self, heats: Iterator[list[Candidate]], rates: Rates | None) -> None:
+        """Until they or the time run out, or with ``rates`` until it is the turn of slower ones."""
+        budget, given_left = self.race.budget, len(self.plan.given) - len(self.table.candidates)
+        while True:
+            budget.held = rates.held_seconds() if rates else 0.0
+            if not (heat := next(heats, None)):
+                return
             more, given_left = self._run_heat(heat), given_left - len(heat)
-            if self.race.budget.limit:  # at the end there would be no time
+            if budget.limit:  # at the end there would be no time
                 self._score_untuned()
             if not more and given_left <= 0:  # stored results take no time
-                break
-        self._score_untuned()
+                return
+
+    def _candidate(self, setting: Setting, point: np.ndarray | None, proposed: bool) -> Candidate:
+        reading = self.reader.opened(setting, proposed)
+        if reading and point is not None and self.reader.dimension:
+            point = np.where(np.arange(len(point)) == self.reader.dimension.column, 0.5, point)  # it plays no part
+        candidate = Candidate(setting, point, reading)
+        candidate.protected = setting.key in self.race.options.protected or (
+            not reading and self.race.problem.is_untuned(setting)
+        )
+        return candidate
+
+    def _key_of(self, setting: Setting) -> Key:
+        """Equal for proposals that would be the same candidate."""
+        return (self.reader.opened(setting, proposed=True) or Job(setting, SACRIFICIAL)).setting.key
 
     def _heat_size(self) -> int:
         """The most candidates whose predictions fit in memory together."""
@@ -83,45 +125,42 @@ class Exploration:
             return
         race = self.race
         untuned = next(
-            (
-                c
-                for c in self.table.candidates
-                if c.setting.key in race.options.protected and race.problem.is_untuned(c.setting)
-            ),
+            (c for c in self.table.candidates if c.protected and race.problem.is_untuned(c.setting)),
             None,
         )
         if untuned is None or not untuned.deepest:
             untuned = Candidate(UNTUNED)
-            if race.incumbent:
+            if race.incumbent and race.budget.can_spare(race.incumbent, len(race.all_splits)):
                 race.complete(untuned)
             self.table.measure([untuned])
         self.untuned_score = untuned.metrics.get("score", math.nan) if untuned.has(race.all_splits) else math.nan
 
     def _generations(self) -> Iterator[list[Candidate]]:
-        table, problem, seed = self.table, self.race.problem, self.table.dataset.seed
-        given, n_candidates = self.plan.given, self.plan.n_candidates or sys.maxsize
-        if len(given) >= n_candidates:
-            yield [Candidate(setting) for setting in given]
+        """An empty one ends a stage. With rates to slow, the first stage leaves them their candidates."""
+        table, problem, given = self.table, self.race.problem, self.plan.given
+        if len(given) >= self._most:
+            yield [self._candidate(setting, None, proposed=False) for setting in given]
             return
-        run, rng = (
-            self.optimizer.start(problem.space, np.random.default_rng([seed, 5])),
-            np.random.default_rng([seed, 6]),
-        )
-        generation, seen = [Candidate(s, problem.point_of(s)) for s in given], {setting.key for setting in given}
-        while True:
-            if self.plan.explores or not generation:
-                points = run.ask()[: n_candidates - len(table.candidates) - len(generation)]
-                generation += [Candidate(setting, point) for point, setting in problem.space.unseen(points, seen, rng)]
-            yield generation
-            if not generation or len(table.candidates) >= n_candidates:
-                return
-            if self.plan.n_candidates is None and self._has_stalled():
-                self.converged = True
-                return
-            placed = [c for c in generation if c.outcomes and c.point is not None]
-            if placed and self.race.incumbent:  # until then there is nothing to learn from
-                run.tell(_observations(self.race, placed))
-            generation = []
+        space, seed = self.rates.space if self.rates else problem.space, table.dataset.seed
+        run, rng = self.optimizer.start(space, np.random.default_rng([seed, 5])), np.random.default_rng([seed, 6])
+        generation = [self._candidate(s, problem.point_of(s, space), proposed=False) for s in given]
+        self._seen.update(map(self._key_of, given))
+        for most in (self._most - min(N_SLOWED, self._most // 4), self._most) if self.rates else (self._most,):
+            while generation or (len(table.candidates) < most and not self.converged):
+                if self.plan.explores or not generation:
+                    points = run.ask()[: max(most - len(table.candidates) - len(generation), 0)]
+                    if len(points) and not (table.candidates or given):
+                        points[0] = problem.towards_untuned(points[0], space)
+                    unseen = space.unseen(points, self._seen, rng, self._key_of)
+                    generation += [self._candidate(setting, point, proposed=True) for point, setting in unseen]
+                if not generation:
+                    break
+                yield generation
+                self.converged = self.plan.n_candidates is None and self._has_stalled()
+                placed, generation = [c for c in generation if c.outcomes and c.point is not None], []
+                if placed and self.race.incumbent and len(table.candidates) < self._most:
+                    run.tell(observations(self.race, placed))
+            yield []
 
     def _has_stalled(self) -> bool:
         """Whether the best score has not risen to speak of in many candidates, and in the later half of them."""
@@ -133,37 +172,3 @@ class Exploration:
                 self._last_gain = tried, paired.means[0] + _LEAST_GAIN * paired.errors()[0]
         since = self._last_gain[0]
         return tried - since >= max(_PATIENCE, since)
-
-
-def _observations(race: Race, generation: list[Candidate]) -> Observations:
-    table, archive, n = race.table, [c for c in race.archive if c.point is not None], len(generation)
-    both = generation + archive
-    beneficial = losses(both, table.beneficial_names) if race.rule.penalises else _goal_losses(race, both)
-    sacrificial = losses(both, table.objectives.sacrificial_names)
-    return Observations(
-        points=np.array([c.point for c in generation]),
-        beneficial=beneficial[:n],
-        sacrificial=sacrificial[:n],
-        completeness=np.array([sum(p.share for p in c.deepest) / len(race.all_splits) for c in generation]),
-        shortfall=np.array([max(c.shortfall, race.rule.excess(c.memorization)) for c in generation]),
-        beta=_beta(race, race.archive[0]),
-        archive_points=np.array([c.point for c in archive]),
-        archive_losses=np.hstack([beneficial[n:], sacrificial[n:]]),
-    )
-
-
-def _beta(race: Race, best: Candidate) -> float:
-    """The sacrificial weight for an optimiser that adds objectives up: by default, one standard error of the score."""
-    if race.options.beta is not None:
-        return race.options.beta
-    return float(race.table.paired([best], best.deepest, race.table.axis(race.table.scoring.main)).errors()[0])
-
-
-def _goal_losses(race: Race, candidates: list[Candidate]) -> np.ndarray:
-    """Losses on the race's own axes. Under a goal, the metrics at an estimator's own threshold do not count."""
-    finished = [i for i, c in enumerate(candidates) if c.status == Status.FINISHED and not c.forgotten]
-    axes = race_axes(race.table, race.rule.goal, race.archive, race.all_splits[0])
-    paired = [race.table.paired([candidates[i] for i in finished], race.all_splits, axis) for axis in axes]
-    found = np.full((len(candidates), len(axes)), 1e30)
-    found[finished] = -np.transpose([scores.means for scores in paired])
-    return found

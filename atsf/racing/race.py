@@ -16,7 +16,7 @@ from atsf.problem.jobs import SACRIFICIAL, Portions
 from atsf.racing.axes import can_compare, race_axes
 from atsf.racing.candidate import Candidate, Status
 from atsf.racing.judge import Field, Policy, judge
-from atsf.racing.rungs import Rungs
+from atsf.racing.rungs import Rungs, worth_screening
 from atsf.racing.scheduler import Scheduler
 from atsf.racing.screening import Screen
 from atsf.racing.time_budget import Turn
@@ -26,6 +26,8 @@ from atsf.racing.time_budget import Turn
 _CLOSE_SHARE = 0.7
 _AFTER_ONE_SPLIT = 0.4  # of the field goes on in any case, as one split cannot show how much the fits themselves vary
 _LARGE_DATA_TOLERANCE = 0.05  # where fits are dear, memorising less by no more than this does not earn every split
+N_SLOWED = 2  # of a booster's shapes, which a later stage tries at a slower rate
+_DEAR = 0.1  # of the time left
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class RaceOptions:
     beta: float | None  # the sacrificial weight; None if memorisation is only to decide ties
     fewest: int  # how many of the best finish, dominated or not
     blending: bool  # then the best of each model family finishes too
-    protected: Collection[Key]  # these get every split: starting points, earlier finalists, and the untuned estimator
+    protected: Collection[Key]  # these get every split: starting points, and an earlier search's finalists
 
 
 class Race:
@@ -49,6 +51,7 @@ class Race:
         self.all_splits = rungs.splits[-1].judged_on
         self.archive: list[Candidate] = []  # best first
         self.out_of_time = False
+        self.hurries = False  # whether a later stage, and not this one, is to give the winner
         self._drop_probability = options.drop_probability or 0.8  # with no race, it only marks the archive
 
     @property
@@ -79,7 +82,7 @@ class Race:
         That is so when a leader fails, or proves too slow to refit: those that it beat were dropped for nothing.
         """
         alive = self._within_cap(alive)
-        if self.rungs.subsamples:
+        if self.rungs.subsamples and self._screens(alive):
             alive = self._screen(alive)
         for step, rung in enumerate(self.rungs.splits):
             self._fit_rung(alive, generation, step)
@@ -123,6 +126,13 @@ class Race:
                 candidate.drop(1 + excess)
         return [c for c in measured if c.status != Status.DROPPED]
 
+    def _screens(self, heat: list[Candidate]) -> bool:
+        """Once someone has finished, a few candidates skip the subsamples, unless a fit takes much of the time left."""
+        if not self.incumbent or worth_screening(len(heat), timed=False):
+            return True
+        dear = self.budget.cost(self.incumbent, self.all_splits[0]) > _DEAR * self.budget.left
+        return dear and not all(c.protected for c in heat)
+
     def _screen(self, queue: list[Candidate]) -> list[Candidate]:
         """Those who earn real fits, best first."""
         steps = [*((portion,) for portion in self.rungs.subsamples), self.rungs.splits[0].new]
@@ -149,7 +159,7 @@ class Race:
             queue = [c for c in queue if c.status == Status.UNFINISHED]
         if not any(c.has(steps[-1]) for c in queue):  # time is short
             return queue
-        promoted = [c for c in queue if c.has(steps[-1]) or c.setting.key in self.options.protected]
+        promoted = [c for c in queue if c.has(steps[-1]) or c.protected]
         for candidate in set(queue) - set(promoted):
             candidate.drop(screen.shortfall(candidate, queue))
         return promoted
@@ -165,7 +175,9 @@ class Race:
     def _weighs_memorization(self, step: int) -> bool:
         """Whether a rung needs it. Under a time limit it waits until fewer are left, or for a blend until the end."""
         early = (
-            self.budget.limit is not None and (step == 0 or self.options.blending) and step < len(self.rungs.splits) - 1
+            self.budget.limit is not None
+            and (step == 0 or self.options.blending or self.hurries)
+            and step < len(self.rungs.splits) - 1
         )
         return bool(self.problem.objectives.sacrificial) and not early
 
@@ -186,6 +198,8 @@ class Race:
             close=math.ceil(n_entrants * _CLOSE_SHARE ** (step + 1)),
             tolerance=_LARGE_DATA_TOLERANCE if self.rungs.subsamples else 0.0,
         )
+        if self.hurries and self.budget.limit:
+            policy = Policy(self._drop_probability, fewest=N_SLOWED if not rivals else 1)
         ruling = judge(self._field(entrants, rung.judged_on, weighs), policy)
         if final:
             self.archive = [entrants[i] for i in ruling.undominated]
@@ -197,6 +211,7 @@ class Race:
 
     def _field(self, entrants: list[Candidate], portions: Portions, weighs: bool) -> Field:
         axes, options = race_axes(self.table, self.rule.goal, entrants, portions[0]), self.options
+        axes = axes[:1] if self.hurries and self.budget.limit and axes[-1].name == "ranking" else axes
         beta = options.beta or 0.0 if weighs and self.rule.penalises else 0.0
         several = len(portions) > 1 and self.table.splits_stand_alone and not axes[0].pooled
         by_split = [self.table.paired(entrants, (portion,), axes[0]).means for portion in portions] if several else None
@@ -207,5 +222,5 @@ class Race:
             done=len(portions) / len(self.all_splits),
             by_split=None if by_split is None else np.transpose(by_split),
             families=[self.problem.family(c.setting) for c in entrants] if options.blending else (),
-            protected=[i for i, c in enumerate(entrants) if c.setting.key in options.protected],
+            protected=[i for i, c in enumerate(entrants) if c.protected],
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from atsf.execution.runner import Runner
-from atsf.problem.jobs import Job, Portion, Portions
+from atsf.problem.jobs import Portion, Portions
 from atsf.racing.candidate import Candidate
 from atsf.racing.table import Table
 from atsf.racing.time_budget import TimeBudget, Turn
@@ -19,14 +19,19 @@ class Scheduler:
 
     def fit(self, candidates: list[Candidate], portions: Portions, turn: Turn, ahead: Sequence[Portion] = ()) -> None:
         """Fit candidates, who come best first, on the portions that they lack. Idle workers start on ``ahead``."""
-        by_key = {c.setting.key: c for c in candidates}
-        jobs = [Job(c.setting, portion) for c in candidates for portion in portions if portion not in c.outcomes]
-        spare = (Job(c.setting, portion) for portion in ahead for c in candidates if portion not in c.outcomes)
+        reading = [c for c in candidates if c.reading]
+        if reading and len(portions) > 1:  # the first fit settles the rounds of the others
+            self.fit(reading, portions[:1], turn)
+            candidates = [c for c in candidates if not c.reading]
+        owners = [(c.job(portion), c) for c in candidates for portion in portions if portion not in c.outcomes]
+        jobs, by_key = [job for job, _ in owners], {job.key: c for job, c in owners}
+        spare = (c.job(portion) for portion in ahead for c in candidates if not (c.reading or portion in c.outcomes))
         if self.budget.limit is None:  # split by split shares the most work; under a limit, the best must come first
             jobs.sort(key=lambda job: job.portion)
-        for job, outcome in self.runner.run(
-            jobs, self.budget.gate(candidates, turn), () if self.budget.limit else spare
-        ):
-            candidate = by_key[job.setting.key]
-            candidate.elapsed = self.budget.elapsed
-            self.table.record(candidate, job.portion, outcome)
+        allows = self.budget.gate(candidates, turn)
+        results = self.runner.run(
+            jobs, lambda job: allows(by_key.get(job.key), job.portion), () if self.budget.limit else spare
+        )
+        for job, outcome in results:
+            by_key[job.key].elapsed = self.budget.elapsed
+            self.table.record(by_key[job.key], job.portion, outcome)

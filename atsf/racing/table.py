@@ -11,6 +11,7 @@ import numpy as np
 
 from atsf.core.metrics import RATES, Counts, Truth, View, sums_by
 from atsf.core.paired import PairedScores
+from atsf.optimizers.base import WORST
 from atsf.problem.definition import Problem
 from atsf.problem.jobs import SACRIFICIAL, UNTUNED, Outcome, Portion, Portions
 from atsf.problem.objectives import as_loss
@@ -209,6 +210,6 @@ class Table:
 
 def losses(candidates: Sequence[Candidate], names: list[str]) -> np.ndarray:
     """Candidates by objectives, lower being better. What is unknown counts as the worst that it could be."""
-    worst = [WORST_SACRIFICIAL_ERROR if name.startswith("sacrificial_") else 1e30 for name in names]
+    worst = [WORST_SACRIFICIAL_ERROR if name.startswith("sacrificial_") else WORST for name in names]
     values = np.array([[as_loss(name, c.metrics.get(name, math.nan)) for name in names] for c in candidates])
     return np.where(np.isnan(values), worst, values).reshape(len(candidates), len(names))

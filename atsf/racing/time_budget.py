@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+import statistics
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from atsf.fitters.registry import fitter_for
 from atsf.problem.definition import Problem
-from atsf.problem.jobs import SACRIFICIAL, Job, Portion
+from atsf.problem.jobs import SACRIFICIAL, Portion
 from atsf.racing.candidate import Candidate
 
 _FIRST_RUNG_SHARE = 0.4  # of the free time; trying every candidate once is about this much of an unhurried search
 _OVERDRAFT = 1.3  # a later rung may take this many times an equal share, as each has fewer candidates than the last
 _BLEND_SHARE = 0.25  # of max_time, kept for refitting an ensemble
+_SPARE = 0.1  # of max_time, for the untuned baseline
 _MARGIN = 1.25  # on the predicted time of a refit
 _LEAST_POWER = 0.6  # of the rows, with which time is taken to grow; the fixed cost of a small fit hides the true one
 
@@ -33,6 +35,7 @@ class TimeBudget:
     def __init__(self, problem: Problem, start: float, limit: float | None, refit: bool, blend: bool) -> None:
         self.problem, self.dataset, self.start, self.limit, self.refit = problem, problem.dataset, start, limit, refit
         self.reserve = _BLEND_SHARE * limit if limit and blend and refit else 0.0
+        self.held = 0.0  # seconds that are kept for a later stage of the search, which includes its own refit
 
     @property
     def elapsed(self) -> float:
@@ -46,17 +49,17 @@ class TimeBudget:
 
     def free(self, best: Candidate | None) -> float:
         """Seconds that are not needed to refit a candidate."""
-        return self.left - max(self.reserve, self.refit_cost(best) if best else 0)
+        return self.left - max(self.reserve + self.held, self.refit_cost(best) if best else 0)
 
-    def cost(self, candidate: Candidate, portion: Portion) -> float:
-        """The predicted seconds of a job; 0 if the candidate has never run."""
+    def cost(self, candidate: Candidate, portion: Portion, typical: bool = False) -> float:
+        """The predicted seconds of a job, at most or typically; 0 if the candidate has never run."""
         alike = [
             o.seconds
             for t, o in candidate.outcomes.items()
             if t != SACRIFICIAL and t.share == portion.share and not o.error
         ]
         if alike and portion != SACRIFICIAL:
-            return max(alike)
+            return statistics.fmean(alike) if typical else max(alike)
         return self._plain_cost(candidate, len(self.dataset.rows(portion).train), scored=True)
 
     def refit_cost(self, candidate: Candidate) -> float:
@@ -84,26 +87,28 @@ class TimeBudget:
         line = seconds + (seconds - quicker) * (rows - size) / (size - fewer)
         return max(line, seconds * (rows / size) ** min(max(power, _LEAST_POWER), 2))
 
+    def can_spare(self, like: Candidate, n_fits: int) -> bool:
+        """Whether so many fits like a candidate's would take only a small part of the limit."""
+        return self.limit is None or n_fits * self.cost(like, like.deepest[0], typical=True) <= _SPARE * self.limit
+
     def too_slow(self, candidate: Candidate) -> bool:
         """Whether there is no time left to refit a candidate. A refit of a tenth of the limit is always allowed."""
         return self.limit is not None and self.refit_cost(candidate) > max(self.left, 0.1 * self.limit)
 
-    def gate(self, candidates: Sequence[Candidate], turn: Turn) -> Callable[[Job], bool]:
+    def gate(self, candidates: Sequence[Candidate], turn: Turn) -> Callable[[Any, Portion], bool]:
         """Decides which jobs start, out of those of ``candidates``, who come best first.
 
         A rung gets a share of the free time. The leader may overrun it, so that someone finishes.
         """
         if self.limit is None:
-            return lambda job: True
+            return lambda candidate, portion: True
         incumbent, unranked = turn.incumbent, not turn.ranked and turn.rungs_left > 1
         share = _FIRST_RUNG_SHARE if unranked else min(_OVERDRAFT / turn.rungs_left, 1)
         spared = (1 - share) * self.free(incumbent or next(iter(candidates), None))
-        by_key = {c.setting.key: c for c in candidates}
 
-        def allows(job: Job) -> bool:
-            candidate = by_key[job.setting.key]
+        def allows(candidate: Candidate, portion: Portion) -> bool:
             first = next((c for c in candidates if not c.failure), candidate)
-            cost = self.cost(candidate, job.portion) or self.cost(incumbent or first, job.portion)
+            cost = self.cost(candidate, portion) or self.cost(incumbent or first, portion)
             refittable = cost + self.refit_cost(candidate) <= self.left
             if incumbent is None and candidate is first:
                 return refittable or not candidate.deepest

@@ -29,6 +29,7 @@ from atsf.problem.definition import Problem
 from atsf.problem.jobs import Job, Portion
 from atsf.racing.generations import Exploration, Plan
 from atsf.racing.race import Race, RaceOptions
+from atsf.racing.rounds import RoundsReader
 from atsf.racing.rungs import build_rungs, worth_screening
 from atsf.racing.scheduler import Scheduler
 from atsf.racing.table import Table
@@ -96,12 +97,15 @@ def open_exploration(
                     not (search.max_time or search.warm_start),
                 )
             )
-        plan, options = _plan(search, problem, grid, checkpoint), _race_options(search, problem, grid, checkpoint)
+        plan, options = _plan(search, problem, grid, checkpoint), _race_options(search, problem, checkpoint)
         n_fits = plan.n_candidates * len(splits) if grid and plan.n_candidates and not racing else None
         context = subtask(context, "search", max_subtasks=n_fits, sequential_subtasks=False)
         stack.enter_context(evaluator.hooks.task(context))
-        scheduler = Scheduler(Table(problem), Runner(evaluator, workers, checkpoint, context), budget)
-        yield Exploration(Race(problem, scheduler, rungs, options), plan, optimizer)
+        scheduler = Scheduler(
+            Table(problem), Runner(evaluator, workers, checkpoint, context, problem.is_untuned), budget
+        )
+        reader = RoundsReader(problem, evaluator.dispatcher, may_choose=racing and grid is None)
+        yield Exploration(Race(problem, scheduler, rungs, options), plan, optimizer, reader)
 
 
 def _plan(search: Any, problem: Problem, grid: list[Setting] | None, checkpoint: Checkpoint | None) -> Plan:
@@ -118,10 +122,8 @@ def _plan(search: Any, problem: Problem, grid: list[Setting] | None, checkpoint:
     return Plan(given, None if search.max_time else USUAL_CANDIDATES + len(given) * new_space, new_space)
 
 
-def _race_options(
-    search: Any, problem: Problem, grid: list[Setting] | None, checkpoint: Checkpoint | None
-) -> RaceOptions:
-    protected, splits = [*problem.starts, *filter(problem.is_untuned, grid or ())], range(len(problem.dataset.splits))
+def _race_options(search: Any, problem: Problem, checkpoint: Checkpoint | None) -> RaceOptions:
+    protected, splits = list(problem.starts), range(len(problem.dataset.splits))
     if checkpoint:  # earlier finalists have nothing left to fit
         protected += [s for s in checkpoint.inherited if all(Job(s, Portion(split)) in checkpoint for split in splits)]
     beta = None if isinstance(search.sacrificial_weight, str) else float(search.sacrificial_weight)

@@ -233,10 +233,10 @@ def test_an_optimiser_is_told_how_far_each_candidate_got():
             return np.linspace(0.05, 0.65, 10)[:, None] + len(self.told) / 100
 
         def tell(self, observations):
-            self.told.append(observations)
+            self.told.append(observations._replace(history=observations.history()))
 
     results = searched(Bowl(b=0.2), {"a": uniform()}, Y, optimizer=Listener(), n_iter=20).cv_results_
-    np.testing.assert_array_equal(Listener.told[0].completeness, results["n_splits_evaluated"][:10] / 5)
+    np.testing.assert_array_equal(Listener.told[0].history.completeness, results["n_splits_evaluated"][:10] / 5)
     np.testing.assert_array_equal(Listener.told[0].shortfall > 0, results["status"][:10] == "dropped")
 
 

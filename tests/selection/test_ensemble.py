@@ -35,7 +35,7 @@ def test_a_blend_has_the_out_of_fold_score_of_its_plain_estimator(binary, multic
 
 def test_a_goal_puts_its_threshold_on_the_blend(binary):
     X, y = binary[0], np.array(["good", "bad"])[binary[1]]
-    search = blend(DecisionTreeClassifier(), X, y, goal=Goal(min_sensitivity=0.8), pos_label="bad")
+    search = blend(DecisionTreeClassifier(), X, y, goal=Goal(min_sensitivity=0.8), pos_label="bad", race=None)
     found = recall_score(y, cross_val_predict(search.best_estimator_, X, y), pos_label="bad")
     assert search.ensemble_.metrics["sensitivity"] == pytest.approx(found)
     assert found > 0.8
