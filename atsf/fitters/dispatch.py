@@ -122,7 +122,12 @@ class Dispatcher:
     def reads_curve(self, setting: Setting, curve: Curve) -> bool:
         """Whether a candidate is a booster that can follow this curve, and be cut back along it."""
         route = self._route(setting)
-        return isinstance(route.fitter, Boosting) and route.fitter.follows(route.step, curve.metric, self.size.n_rows)
+        by_label = any(isinstance(value, dict) for value in route.step.params.values())  # as class weights are
+        return (
+            isinstance(route.fitter, Boosting)
+            and not by_label
+            and route.fitter.follows(route.step, curve.metric, self.size.n_rows)
+        )
 
     def read_curve(self, setting: Setting, fold: Fold, curve: Curve, held: Held) -> tuple[int, Responses | None]:
         """The rounds at which such a candidate does best on a fold's test rows, and if it grew so many, its answers."""

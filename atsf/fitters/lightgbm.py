@@ -7,6 +7,7 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
 from scipy.stats import loguniform
 
 from atsf.core.values import is_count
@@ -86,7 +87,10 @@ class LightGBM(Boosting):
             kind = ("binary" if len(fold.labels()[0]) == 2 else "multi") if metric == "log loss" else ""
             model.set_params(metric=kind + self.curves[metric])
         renamed = "eval_X" in inspect.signature(model.fit).parameters
-        params |= {"eval_X": fold.X_test, "eval_y": held[0]} if renamed else {"eval_set": [(fold.X_test, held[0])]}
+        X_held = fold.X_test if hasattr(fold.X_test, "shape") else np.asarray(fold.X_test)  # it converts only X itself
+        params |= (
+            {"eval_X": X_held, "eval_y": np.ravel(held[0])} if renamed else {"eval_set": [(X_held, np.ravel(held[0]))]}
+        )
         best = [math.inf, 0]  # the loss and its round
 
         def stop(env: Any) -> None:  # LightGBM's own callback would drop the trees after the best

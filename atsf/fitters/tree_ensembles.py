@@ -12,10 +12,10 @@ import numpy as np
 from scipy.stats import loguniform
 from sklearn.base import is_classifier
 
-from atsf.core.containers import take
+from atsf.core.containers import n_rows, take
 from atsf.core.values import is_between, is_count
 from atsf.fitters.base import Fitter, Step
-from atsf.fitters.fold import Fold, private_copy
+from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import counts
 from atsf.fitters.responses import Responses
 from atsf.problem.jobs import Curve
@@ -80,17 +80,21 @@ class Boosting(TreeEnsemble):
         """The allowed rounds that are nearest to the best, and the answers there if it grew so many."""
         y, weights, rate = *held, step.params.get("learning_rate", 0)
         patience = curve.patience or int(np.clip(_PATIENCE / rate if is_between(rate, 1e-9, 1) else 30, 20, 150))
-        if is_classifier(step.template):
-            rows = np.flatnonzero(np.isin(np.ravel(y), fold.labels()[0]))  # a class that it never saw has no curve
-            held = take(y, rows), take(weights, rows)
-            watched = replace(fold, X_test=take(fold.X_test, rows))
-        else:
-            watched = replace(fold, X_test=private_copy(fold.X_test))
+        classes, rows = None, np.arange(n_rows(y) or 0)
+        if is_classifier(step.template):  # classes go by number: LightGBM 4.7 does not encode a validation set's
+            (classes, codes), y = fold.labels(), np.ravel(y)
+            rows = np.flatnonzero(np.isin(y, classes))  # a class that it never saw has no curve
+            fold, y = replace(fold, y=codes), np.searchsorted(classes, y)
+        watched, held = replace(fold, X_test=take(fold.X_test, rows)), (take(y, rows), take(weights, rows))
         best, grown = self.fit_to_turn(model := step.build(), watched, curve.metric, patience, held)
-        rounds = curve.nearest(min(round(_BEYOND * best), grown))
-        return rounds, self.truncated(
-            model, fold.X_test, rounds
-        ).predicting_most_probable() if rounds <= grown else None
+        if (rounds := curve.nearest(min(round(_BEYOND * best), grown))) > grown:
+            return rounds, None
+        own = self.truncated(model, fold.X_test, rounds)
+        answers = Responses.of_average(
+            step.template, classes, own.methods["predict" if classes is None else "predict_proba"]
+        )
+        answers.approximate = own.approximate
+        return rounds, answers
 
     def rounds_space(self) -> dict[str, Any]:
         """The part of the default space that every booster has."""

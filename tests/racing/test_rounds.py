@@ -60,6 +60,14 @@ def test_one_number_of_rounds_serves_every_split_and_has_the_estimators_scores(m
     assert_own_scores(search, X, y, **weights)
 
 
+@pytest.mark.parametrize("labels", [["yes", "no"], [1, 2]])
+def test_labels_of_any_kind_give_the_same_rounds(labels):
+    space, y = {"n_estimators": randint(1, 900), "num_leaves": randint(2, 9)}, pd.Series(np.array(labels)[Y])
+    ours, plain = (searched(LGBMClassifier(**QUIET), space, X, given, scoring="roc_auc") for given in (y, y == max(y)))
+    assert ours.cv_results_["params"] == plain.cv_results_["params"]
+    assert_own_scores(ours, X, y)
+
+
 def test_the_rounds_lie_a_fifth_beyond_the_best_on_the_first_split():
     search = searched(
         HistGradientBoostingClassifier(learning_rate=0.4),
