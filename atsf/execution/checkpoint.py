@@ -9,13 +9,11 @@ from __future__ import annotations
 import io
 import itertools
 import json
-import os
 import sqlite3
 import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,20 +22,19 @@ from atsf.core.fingerprint import fingerprint
 from atsf.core.space import Setting, Space
 from atsf.execution.checkpoint_format_1 import Format1Fingerprinter, forget_lost_fits
 from atsf.execution.job_names import JobNames
+from atsf.execution.stores import APPLICATION_ID, File, is_locked
 from atsf.problem.jobs import Job, Outcome
 
 FORMAT = 2
 SPACE = "space (param_grid)"  # the one part of a search that may change
 _COURSE = "course"
-_APPLICATION_ID = b"atsf"  # at byte 68 of a SQLite file
-_WAIT_SECONDS = 5  # for another program's lock; a backup or a viewer's query is over by then
 _MOST_UNSAVED = 100  # outcomes held back while the file cannot be written
 _ARRAYS = ("predicted", "response")  # in the columns "predicted" and "confidence"
 _COLUMNS = "job, fields, predicted, confidence"
 _SCHEMA = (
     "CREATE TABLE search (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE TABLE outcomes (job TEXT PRIMARY KEY, fields TEXT NOT NULL, predicted BLOB, confidence BLOB, crc INTEGER)",
-    f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}",
+    f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}",
 )
 
 
@@ -50,10 +47,10 @@ class _Course(NamedTuple):
 
 
 class Checkpoint:
-    """One search's file. Making this object changes nothing; :meth:`open` creates the file or checks it."""
+    """One search's stored outcomes. Making this object changes nothing; :meth:`open` creates the file or checks it."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+    def __init__(self, store: File) -> None:
+        self.store = store
         self.inherited: list[Setting] = []
         self.is_new_space = True  # whether the inherited candidates came from another space
         self._names: JobNames
@@ -64,12 +61,9 @@ class Checkpoint:
         self._is_other_format_1_space = False
         self._unsaved: list[tuple[Any, ...]] = []
         self._to_confirm: tuple[dict[str, str], list[str]] | None = None  # see ``_confirm``
-        if self._exists():
-            with self._explaining_errors(), closing(self._connect()):
+        if self.store.exists():
+            with self.store.explaining_errors(), closing(self._connect()):
                 self._read_identity()
-
-    def _exists(self) -> bool:
-        return self.path.exists() and self.path.stat().st_size > 0
 
     @property
     def seed(self) -> int | None:
@@ -85,8 +79,8 @@ class Checkpoint:
         identity = {"seed": str(seed)} | {name: fingerprint(value) for name, value in parts.items()}
         self._names = JobNames(space)
         with ExitStack() as stack:
-            with self._explaining_errors():
-                stack.enter_context(self._sole_use())
+            with self.store.explaining_errors():
+                stack.enter_context(self.store.sole_use())
                 stack.enter_context(closing(self._connect()))
                 self._read_identity()
                 if not self._identity:
@@ -100,100 +94,40 @@ class Checkpoint:
             try:
                 yield
             finally:
-                self._close()
-
-    def _close(self) -> None:
-        self._flush()
+                self._flush()
+                self.store.keep(self._db)
 
     def _inherit(self, space: str, replays: bool) -> None:
         """Settle which stored candidates enter the search. The file notes them, so a resumed search has the same."""
         course = _Course(*json.loads(self._identity.get(_COURSE, "[]")))
         changed = self._identity[SPACE] != space if self._format == FORMAT else self._is_other_format_1_space
-        if changed or not (replays and course.replays):
+        if changed or self._format == 1 or not (replays and course.replays):
             course = _Course(len(self._stored), changed, replays)
             if self._format == FORMAT:
                 self._write_identity(self._identity | {SPACE: space, _COURSE: json.dumps(course)}, ())
         self.inherited = self._names.settings(itertools.islice(self._stored, course.n_inherited))
         self.is_new_space = course.new_space or not self.inherited
 
-    def _database(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.path, timeout=_WAIT_SECONDS)
-
     def _connect(self) -> sqlite3.Connection:
-        self._db = self._database()
+        self._db = self.store.connect()
         self._db.create_function("crc", 4, _crc)
         self._db.execute("PRAGMA trusted_schema = OFF")
         return self._db
 
-    def _sole_use(self) -> AbstractContextManager[Any]:
-        return self._locked()
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Hold a lock on a file beside the checkpoint. The system releases it if this process is killed."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        path = Path(f"{self.path.resolve()}.lock")
-        with closing(sqlite3.connect(path, timeout=0)) as lock:
-            try:
-                lock.execute("PRAGMA journal_mode = OFF")
-                lock.execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as error:
-                if not _is_locked(error):
-                    raise
-                raise BlockingIOError(
-                    f"Another search is using the checkpoint {self.path}. Wait for it to end, or give each search a "
-                    "path of its own. Inside cross_validate, leave checkpoint out."
-                ) from None
-            try:
-                yield
-            finally:
-                with suppress(OSError):
-                    path.unlink()
-
-    @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except BlockingIOError:
-            raise
-        except (sqlite3.Error, OSError) as error:
-            if _is_locked(error):
-                raise OSError(
-                    f"The checkpoint {self.path} is locked by another program, such as a database viewer. Close that, "
-                    "and run the search again. Nothing is lost."
-                ) from error
-            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
-                raise self._unreadable(str(error)) from error
-            cause = "it is a folder" if self.path.is_dir() else error
-            raise OSError(
-                f"Cannot write the checkpoint {self.path} ({cause}). Check its folder's permissions and free space, or "
-                "choose another path."
-            ) from error
-
-    def _unreadable(self, cause: str) -> ValueError:
-        with self.path.open("rb") as file:
-            header = file.read(72)
-        cut_short = len(header) < 72 and header.startswith(b"SQLite format 3")
-        if header[68:] != _APPLICATION_ID and not cut_short:
-            return ValueError(f"{self.path} is not an atsf checkpoint ({cause}). Choose another path.")
-        return ValueError(
-            f"The checkpoint {self.path} is damaged ({cause}). Restore it from a copy, or delete it to start afresh. "
-            "The file was left as it was."
-        )
-
     def _read_identity(self) -> None:
-        if not self._db.execute("SELECT 1 FROM sqlite_master").fetchone() and not self._exists():
+        if not self._db.execute("SELECT 1 FROM sqlite_master").fetchone() and not self.store.exists():
             return  # new, or killed before its first commit
-        if self._db.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION_ID):
-            raise self._unreadable("it belongs to another program")
+        if self._db.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(APPLICATION_ID):
+            raise self.store.unreadable("it belongs to another program")
         self._format = self._db.execute("PRAGMA user_version").fetchone()[0]
         if self._format not in (1, FORMAT):
             raise ValueError(
-                f"{self.path} has checkpoint format {self._format}, and this atsf reads up to {FORMAT}. Upgrade atsf."
+                f"{self.store.path} has checkpoint format {self._format}, and this atsf reads up to {FORMAT}. "
+                "Upgrade atsf."
             )
         self._identity = dict(self._db.execute("SELECT name, value FROM search"))
         if not str(self._identity.get("seed")).isdigit():
-            raise self._unreadable("its seed is missing")
+            raise self.store.unreadable("its seed is missing")
 
     def _write_identity(self, identity: dict[str, str], statements: tuple[str, ...]) -> None:
         with self._db:
@@ -205,10 +139,10 @@ class Checkpoint:
     def _verify(self) -> None:
         """Read the whole file now, so that damage is found before any fit, and learn which jobs it holds."""
         if (found := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise self._unreadable(" ".join(found.split()))
+            raise self.store.unreadable(" ".join(found.split()))
         altered = f"SELECT 1 FROM outcomes WHERE crc IS NOT crc({_COLUMNS})"
         if self._format == FORMAT and self._db.execute(altered).fetchone():
-            raise self._unreadable("a stored result does not match its checksum")
+            raise self.store.unreadable("a stored result does not match its checksum")
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")  # fails if another program is writing
         self._stored = {job: job for (job,) in self._db.execute("SELECT job FROM outcomes ORDER BY rowid")}
@@ -216,13 +150,7 @@ class Checkpoint:
     def _require_same(self, others: list[str]) -> None:
         if others:
             what = "seed (random_state)" if "seed" in others else ", ".join(others)  # a seed changes other parts too
-            raise ValueError(self._refusal(what))
-
-    def _refusal(self, what: str) -> str:
-        return (
-            f"The checkpoint {self.path} belongs to a search with different {what}. Restore that to resume, or "
-            "choose another path. The file was left as it was."
-        )
+            raise ValueError(self.store.refusal(what))
 
     def _open_format_1(self, identity: dict[str, str], parts: dict[str, Any]) -> None:
         walkers = {name: Format1Fingerprinter() for name in parts if name in self._identity}
@@ -248,14 +176,15 @@ class Checkpoint:
         names = ours.keys() - {"predict_time"}
         same = all(np.isclose(ours[name], theirs.get(name, np.inf), equal_nan=True) for name in names)
         self._require_same([] if same else blind)
-        with self._explaining_errors():
+        with self.store.explaining_errors():
             self._upgrade(identity)
 
     def _upgrade(self, identity: dict[str, str]) -> None:
         with self._db:
             self._db.executemany("UPDATE OR REPLACE outcomes SET job = ? WHERE job = ?", self._stored.items())
             forget_lost_fits(self._db)
-        identity = identity | {_COURSE: json.dumps(_Course(len(self._stored) * self._is_other_format_1_space))}
+        (n_jobs,) = self._db.execute("SELECT count(*) FROM outcomes").fetchone()  # 0.1.0 took another course
+        identity = identity | {_COURSE: json.dumps(_Course(n_jobs, self._is_other_format_1_space))}
         checksums = "ALTER TABLE outcomes ADD COLUMN crc INTEGER", f"UPDATE outcomes SET crc = crc({_COLUMNS})"
         self._write_identity(identity, checksums)
         self._verify()
@@ -298,8 +227,8 @@ class Checkpoint:
         )
         self._unsaved = [*self._unsaved[-_MOST_UNSAVED:], (*row, _crc(*row))]
         if (error := self._flush()) and not was_failing:
-            remedy = "close the program that has locked it" if _is_locked(error) else "free some space"
-            warnings.warn(f"Cannot save to {self.path} ({error}). The search goes on; {remedy}.", stacklevel=2)
+            remedy = "close the program that has locked it" if is_locked(error) else "free some space"
+            warnings.warn(f"Cannot save to {self.store.path} ({error}). The search goes on; {remedy}.", stacklevel=2)
 
     def _flush(self) -> sqlite3.Error | None:
         if self._unsaved and self._format == FORMAT:
@@ -311,10 +240,6 @@ class Checkpoint:
                 return error
             self._unsaved = []
         return None
-
-
-def _is_locked(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
 
 
 def _crc(*cells: str | bytes | None) -> int:

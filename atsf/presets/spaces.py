@@ -13,8 +13,8 @@ from atsf.fitters.registry import fitter_for
 def default_space(estimator: Any) -> dict[str, Any]:
     """A sound ``param_grid`` for a common estimator, or for a pipeline that ends in one.
 
-    It knows scikit-learn's SVMs, linear models, k-NN, naive Bayes, trees, forests, boosting and MLPs, and LightGBM
-    and XGBoost. The ranges for SVMs, linear models and MLPs suit standardised features.
+    It knows scikit-learn's SVMs, linear models, k-NN, naive Bayes, trees, forests, boosting and MLPs, and LightGBM,
+    XGBoost and CatBoost. The ranges for SVMs, linear models and MLPs suit standardised features.
 
     Examples
     --------

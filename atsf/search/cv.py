@@ -16,7 +16,7 @@ from atsf.core.stored import stamped, unstamped
 from atsf.core.text import html_table, labelled_lines
 from atsf.execution.checkpoint import Checkpoint
 from atsf.execution.failures import recording, reissue
-from atsf.execution.warm_start import KeptInMemory
+from atsf.execution.stores import File, Memory
 from atsf.problem.callbacks import CallbackSupportMixin, Hooks, subtask, with_callbacks
 from atsf.problem.dataset import Dataset
 from atsf.problem.scoring import own_scorer, scorer_specs
@@ -62,7 +62,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         ``()`` turns them off.
     sacrificial_weight : "auto" or float, default="auto"
         With a number, the winner minimises the main loss plus this times the sacrificial error. Under ``"auto"``, the
-        best score wins, unless a finalist that memorises less ties with it, to within half a paired standard error.
+        best score wins, unless a finalist that memorises less ties with it, within half a paired standard error.
     optimizer : str or optimiser, default="nsga2"
         ``"nsga2"``, ``"annealing"``, ``"evolution_strategy"``, or an :class:`NSGA2`, :class:`Annealing` or
         :class:`EvolutionStrategy`.
@@ -199,7 +199,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         """
         start, interrupt = time.perf_counter(), None
         check_arguments(self)
-        checkpoint = self._open_store()
+        checkpoint = self._checkpoint()
         seeded = self.random_state is not None or checkpoint is not None
         problem = define_problem(self, X, y, params, choose_seed(self.random_state, checkpoint), seeded)
         hooks = Hooks.of(self, problem.dataset.routed.hooks)
@@ -212,7 +212,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
                     exploration.run()
                 except KeyboardInterrupt as error:
                     interrupt = error
-            self._kept = checkpoint.contents if isinstance(checkpoint, KeptInMemory) else b""
+            self._kept = checkpoint.store.contents if checkpoint and isinstance(checkpoint.store, Memory) else b""
             try:
                 self._conclude(exploration, hooks, context)
             finally:
@@ -220,10 +220,10 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
                     raise interrupt
         return self
 
-    def _open_store(self) -> Checkpoint | None:
+    def _checkpoint(self) -> Checkpoint | None:
         if self.checkpoint is not None:
-            return Checkpoint(self.checkpoint)
-        return KeptInMemory(getattr(self, "_kept", b"")) if self.warm_start else None
+            return Checkpoint(File(self.checkpoint))
+        return Checkpoint(Memory(getattr(self, "_kept", b""))) if self.warm_start else None
 
     def _conclude(self, exploration: Exploration, hooks: Hooks, context: Any) -> None:
         race, problem = exploration.race, exploration.race.problem

@@ -46,7 +46,7 @@ _INSTANT_FINALISTS = 6  # where a fit takes about a millisecond
 
 def choose_seed(random_state: Any, checkpoint: Checkpoint | None) -> int:
     """The search's seed. A checkpoint supplies the one that it was started with, unless the user gives one."""
-    if random_state is None and checkpoint and checkpoint.seed is not None:
+    if not is_count(random_state, 0) and checkpoint and checkpoint.seed is not None:
         return checkpoint.seed
     return int(random_state if is_count(random_state, 0) else check_random_state(random_state).randint(2**31))
 

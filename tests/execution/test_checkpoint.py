@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from atsf import ATSFSearchCV
 from atsf.core.space import Space
-from atsf.execution import checkpoint
+from atsf.execution import checkpoint, stores
 from atsf.execution.checkpoint import Checkpoint
 from tests.helpers import SEEN, Spy, assert_same_search, numbered
 
@@ -175,7 +175,7 @@ def test_only_fits_that_the_machine_lost_are_tried_again(search, data, monkeypat
 
 
 def test_a_locked_file_is_called_locked(search, data, monkeypatch):
-    monkeypatch.setattr(checkpoint, "_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(stores, "_WAIT_SECONDS", 0.01)
     for lock in ("BEGIN EXCLUSIVE", "BEGIN IMMEDIATE"):
         with closing(sqlite3.connect(search.fit(*data).checkpoint)) as viewer:
             viewer.execute(lock)
@@ -185,7 +185,7 @@ def test_a_locked_file_is_called_locked(search, data, monkeypatch):
 
 def test_a_second_search_on_one_file_is_turned_away(search, data):
     with (
-        Checkpoint(search.checkpoint).open(0, {checkpoint.SPACE: {}}, Space({}), True),
+        Checkpoint(stores.File(search.checkpoint)).open(0, {checkpoint.SPACE: {}}, Space({}), True),
         pytest.raises(OSError, match="Another search is using"),
     ):
         search.fit(*data)
