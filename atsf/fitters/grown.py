@@ -24,7 +24,7 @@ from atsf.fitters.responses import Responses
 
 _CUTS = ("max_depth", "min_samples_split", "min_impurity_decrease", "ccp_alpha")  # these only cut a tree back
 _WIDEST_WEIGHTS = 1e8  # from the lightest row to the heaviest; beyond it, sums by subtraction lose the light ones
-_OWN_FACTOR, _OWN_SECONDS = 14, 5e-4  # about what a tree of scikit-learn's takes: so many times ours, and so much more
+_OWN_FACTOR, _OWN_SECONDS = 11, 5e-4  # about what a tree of scikit-learn's takes: so many times ours, and so much more
 
 
 def _is_share(value: Any, highest: float = 1.0) -> bool:

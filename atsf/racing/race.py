@@ -156,13 +156,36 @@ class Race:
             affordable = [c for c in queue if c.deepest and not self.budget.too_slow(c)]
             for candidate in (c for c in queue if affordable and self.budget.too_slow(c)):
                 candidate.drop()
+            slow = [c for c in queue if c.deepest and self.budget.too_slow(c)]
             queue = [c for c in queue if c.status == Status.UNFINISHED]
+            if self._ends_short(queue, portions, slow):
+                return []
         if not any(c.has(steps[-1]) for c in queue):  # time is short
             return queue
         promoted = [c for c in queue if c.has(steps[-1]) or c.protected]
         for candidate in set(queue) - set(promoted):
             candidate.drop(screen.shortfall(candidate, queue))
         return promoted
+
+    def _ends_short(self, queue: list[Candidate], portions: Portions, slow: list[Candidate]) -> bool:
+        """End the race if time let only worse candidates go up. Those that get furthest win, so they must not stay.
+
+        A refit may seem affordable only for lack of evidence, where one of the family proved ``slow`` on more rows.
+        """
+        if self.budget.limit is None or self.incumbent:
+            return False
+        shown = {self.problem.family(c.setting): c.deepest[0].share for c in sorted(slow, key=lambda c: c.deepest)}
+        scored = [c for c in queue if c.deepest and c.deepest[0].share >= shown.get(self.problem.family(c.setting), 0)]
+        if not scored:
+            return False
+        self.table.measure(scored)
+        best = max(scored, key=lambda c: c.score)
+        if portions[0] in best.outcomes:
+            return False
+        for candidate in (c for c in queue if c.deepest != best.deepest):
+            candidate.drop()
+        self.out_of_time = True
+        return True
 
     def _fit_rung(self, alive: list[Candidate], generation: list[Candidate], step: int) -> None:
         rung, *later = self.rungs.splits[step:]

@@ -67,11 +67,12 @@ class TimeBudget:
         return _MARGIN * self._plain_cost(candidate, self.dataset.n, scored=False) if self.refit else 0.0
 
     def _plain_cost(self, candidate: Candidate, rows: int, scored: bool) -> float:
-        """The estimator's own fit on some number of rows, from its fits so far."""
+        """A fit on some number of rows, from its fits so far. Only one that is scored may be a stand-in's."""
         best = {}  # rows and seconds, for each share
         for portion, outcome in sorted(candidate.outcomes.items(), key=lambda item: item[0].share):
             if portion != SACRIFICIAL and not outcome.error:
-                seconds = outcome.plain_time + scored * outcome.plain_score_time
+                fitting = outcome.fit_time if scored and outcome.approximate else outcome.plain_time
+                seconds = fitting + scored * outcome.plain_score_time
                 best[portion.share] = len(self.dataset.rows(portion).train), seconds
         if not best:
             return 0.0

@@ -56,3 +56,19 @@ def test_a_slow_prediction_is_not_taken_for_a_slow_refit(now, monkeypatch):
     search = ATSFSearchCV(model, {"n_neighbors": range(1, 40, 4)}, max_time=8, random_state=0).fit(X, y)
     assert search.cv_results_["n_samples"][search.best_index_] == 4800  # the largest subsample that there is time for
     assert now[0] <= 8
+
+
+@pytest.mark.parametrize("max_time", [100, 130])
+def test_a_poor_model_does_not_win_by_being_the_only_one_with_time_for_all_rows(now, max_time):
+    X, y = make_classification(24_000, 6, n_informative=5, n_redundant=0, n_clusters_per_class=4, random_state=0)
+    space = [{"depth": [8, 9, 10], "leaf": [2]}, {"depth": [1], "leaf": [1], "act": list("abc")}]
+    timed = Spy.fit
+
+    class Stumps(Spy):
+        def fit(self, X, y):
+            start, _ = now[0], timed(self, X, y)
+            now[0] = start if self.depth == 1 else now[0]
+            return self
+
+    search = ATSFSearchCV(Stumps(), space, max_time=max_time, random_state=0).fit(numbered(X), y)
+    assert search.best_params_["depth"] > 1 and now[0] <= max_time
