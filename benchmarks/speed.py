@@ -73,8 +73,8 @@ def _cases(options: Options, row: Row) -> Iterator[Case]:
 def run(options: Options) -> None:
     """Time the tuners on every row of the plan, one after another on each split."""
     if options.quick:
-        case = {"learner": "ridge", "rows": 100, "dataset": "outliers", "seed": 0}
-        cases = [case | {"tuner": "atsf"}, case | {"tuner": "path"}, case | {"tuner": "random", "sample": 5}]
+        case = {"learner": "text", "rows": 60, "dataset": "documents", "seed": 0}
+        cases = [case | {"tuner": "atsf"}, case | {"tuner": "random", "sample": 5}]
     else:
         cases = [case for row in PLAN for case in _cases(options, row)]
     options.write(speed_report.tables(options.measure(cases, measure)))
