@@ -56,10 +56,8 @@ class Runner:
         for job, outcome in self.workers.run(self.evaluator.batches(started), gate):
             if self.checkpoint:
                 self.checkpoint.save(job, outcome)
-            if (
-                self.checkpoint and outcome.rounds and job.portion.share == 1
-            ):  # for a search that inherits the candidate
-                self.checkpoint.save(job.settled(outcome.rounds), outcome)
+                if outcome.rounds and job.portion.share == 1:  # for a search that inherits the candidate
+                    self.checkpoint.save(job.settled(outcome.rounds), outcome)
             if early and job.key in early:
                 self._ahead[job.key] = outcome
             else:

@@ -91,8 +91,7 @@ class Dispatcher:
     def fit(self, settings: Sequence[Setting], fold: Fold, watch: Callable[[Any], Any] | None) -> Iterator[Responses]:
         """The answers of one batch of candidates on a fold's test rows, each when it is asked for."""
         route = self._route(settings[0])
-        if route.steps:
-            fold = pipeline.through_prefix(self.builder, route.prefix, route.steps[-1][0], fold)
+        fold = self._prepared(route, fold)
         steps = [self._route(setting).step for setting in settings]
         steps = [step._replace(watch=watch) for step in steps] if watch else steps
         stands_in = route.stand_in is not None and not fold.exact and route.stand_in.suits(steps[0], fold)
@@ -133,9 +132,11 @@ class Dispatcher:
         """The rounds at which such a candidate does best on a fold's test rows, and if it grew so many, its answers."""
         route = self._route(setting)
         assert isinstance(route.fitter, Boosting)
-        if route.steps:
-            fold = pipeline.through_prefix(self.builder, route.prefix, route.steps[-1][0], fold)
-        return route.fitter.read_curve(route.step, fold, curve, held)
+        return route.fitter.read_curve(route.step, self._prepared(route, fold), curve, held)
+
+    def _prepared(self, route: _Route, fold: Fold) -> Fold:
+        """The fold as it reaches a candidate's last step."""
+        return pipeline.through_prefix(self.builder, route.prefix, route.steps[-1][0], fold) if route.steps else fold
 
     def fit_whole(self, setting: Setting, fold: Fold, watch: Callable[[Any], Any]) -> Responses:
         """The answers of a candidate's whole estimator, which they hold, for scorers that need the model itself."""

@@ -31,7 +31,7 @@ class Candidate:
     def __init__(self, setting: Setting, point: np.ndarray | None = None, reading: Job | None = None) -> None:
         self.setting, self.point = setting, point
         self.protected = False  # whether it gets every split, whatever its scores
-        self.reading = reading  # the job that reads them, until it has run on a whole split
+        self.reading = reading  # the job that reads a booster's rounds, until it has run on a whole split
         self.outcomes: dict[Portion, Outcome] = {}
         self.deepest: Portions = ()  # the portions that it has run with the largest share of the rows
         self.elapsed = 0.0  # seconds into the search at its last fit
@@ -60,10 +60,8 @@ class Candidate:
     def add(self, portion: Portion, outcome: Outcome) -> None:
         """Enter the outcome of a fit. Only an error on a whole split fails the candidate."""
         if self.reading and portion != SACRIFICIAL:
-            self.setting, self.reading = (
-                self.reading.settled(outcome.rounds).setting,
-                self.reading if portion.share < 1 else None,
-            )
+            self.setting = self.reading.settled(outcome.rounds).setting
+            self.reading = self.reading if portion.share < 1 else None
             self.outcomes.pop(SACRIFICIAL, None)  # which had other rounds
         self.outcomes[portion] = outcome
         if portion == SACRIFICIAL or (outcome.error and portion.share < 1):

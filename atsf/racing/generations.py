@@ -11,7 +11,7 @@ import numpy as np
 
 from atsf.core.space import Key, Setting
 from atsf.optimizers.base import Optimizer
-from atsf.problem.jobs import SACRIFICIAL, UNTUNED, Job
+from atsf.problem.jobs import UNTUNED
 from atsf.racing.axes import race_axes
 from atsf.racing.candidate import Candidate, Status, best_first
 from atsf.racing.observations import observations
@@ -91,7 +91,8 @@ class Exploration:
 
     def _key_of(self, setting: Setting) -> Key:
         """Equal for proposals that would be the same candidate."""
-        return (self.reader.opened(setting, proposed=True) or Job(setting, SACRIFICIAL)).setting.key
+        reading = self.reader.opened(setting, proposed=True)
+        return reading.setting.key if reading else setting.key
 
     def _heat_size(self) -> int:
         """The most candidates whose predictions fit in memory together."""

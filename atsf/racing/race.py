@@ -153,10 +153,10 @@ class Race:
             queue = screen.step_up(queue, last, portions, self.options.fewest)
             if not last and self._weighs_memorization(0):
                 self._fit([c for c in queue if c.deepest], (SACRIFICIAL,), 1)
-            affordable = [c for c in queue if c.deepest and not self.budget.too_slow(c)]
-            for candidate in (c for c in queue if affordable and self.budget.too_slow(c)):
-                candidate.drop()
-            slow = [c for c in queue if c.deepest and self.budget.too_slow(c)]
+            slow = [c for c in queue if self.budget.too_slow(c)]
+            if any(c.deepest and c not in slow for c in queue):
+                for candidate in slow:
+                    candidate.drop()
             queue = [c for c in queue if c.status == Status.UNFINISHED]
             if self._ends_short(queue, portions, slow):
                 return []
