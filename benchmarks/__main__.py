@@ -21,6 +21,7 @@ STUDIES = {
     "antitraining": "the slides' comparison of strategies, by two protocols",
     "roc": "Fieldsend and Everson's ROC optimisation with subsampled evaluations",
     "automl": "portfolio() beside FLAML and TPOT",
+    "working_size": "portfolio() at working size, beside AutoGluon, FLAML and CatBoost",
     "ensembles": "what ensemble=True gains",
     "scaling": "import, cold start, pick, workers, rows, candidates, memory and max_time",
 }
