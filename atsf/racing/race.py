@@ -67,6 +67,27 @@ class Race:
                 candidate.drop()
             for candidate in entrants:
                 candidate.resume()
+        if not self.hurries:
+            self._recall()
+
+    def _recall(self) -> None:
+        """Take dropped candidates further for as long as they are ahead of the leader, on the splits that they ran.
+
+        They lost to an earlier leader, whose lead did not last.
+        """
+        for step, (last, rung) in enumerate(itertools.pairwise(self.rungs.splits), start=1):
+            waiting = [c for c in self.table.candidates if c.status == Status.DROPPED and c.deepest == last.judged_on]
+            waiting = [c for c in waiting if not (c.forgotten or self.budget.too_slow(c))]
+            if not (waiting and self.incumbent) or self.incumbent.forgotten:
+                continue
+            axis = race_axes(self.table, self.rule.goal, [self.incumbent], last.new[0])[0]
+            bar, *scores = self.table.paired([self.incumbent, *waiting], last.judged_on, axis).means.round(12)
+            ahead = [c for c, score in zip(waiting, scores, strict=True) if score > bar]
+            self._fit(ahead, rung.new, len(self.rungs.splits) - step)
+            self.table.measure(ahead)
+            if finished := [c for c in ahead if c.has(self.all_splits) and not c.failure]:
+                self._judge(finished, step, len(finished))
+                self.table.measure(finished)
 
     def complete(self, candidate: Candidate) -> None:
         """Give one candidate every split, outside the race."""
