@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils import check_random_state, indexable
 from atsf.core.archive import LEAST_OF_CLASS, Archive, non_dominated
 from atsf.core.checks import require, require_race
 from atsf.core.containers import take
-from atsf.core.metrics import RATES, Truth
+from atsf.core.metrics import RATES, Truth, rate_view
 from atsf.core.space import Space
 from atsf.core.values import is_between, is_count
 from atsf.optimizers import get_optimizer
@@ -22,7 +23,8 @@ from atsf.problem.target import Classes, Target
 from atsf.selection.choice import Choice
 from atsf.selection.front import Front
 from atsf.selection.models import Member
-from atsf.selection.out_of_fold import Finalist, OutOfFold, OwnMetric, ScoredRows, derived_scores
+from atsf.selection.out_of_fold import OutOfFold, OwnMetric
+from atsf.selection.scored_rows import Finalist, ScoredRows
 
 Classify = Callable[[dict[str, Any], Any], Any]
 
@@ -177,9 +179,13 @@ def _reassess(sampler: _Sampler, entries: list[_Params], target: Target, seed: i
         kept = {key: kept[key] for key, stays in zip(kept, non_dominated(np.array(list(kept))), strict=True) if stays}
     settings, finalists = zip(*sorted(kept.values(), key=lambda pair: -pair[1].metrics["score"]), strict=True)
     units = units_of(np.arange(n), seed)
-    rows = ScoredRows(target.classes, truth, units, int(units.max()) + 1, np.zeros(0, dtype=int), False, 1.0, seed)
-    paired = derived_scores(rows, list(finalists), "balanced_accuracy")
-    own = dict.fromkeys(("score", "balanced_accuracy"), OwnMetric("balanced_accuracy", paired))
-    oof = OutOfFold(rows, list(finalists), own | {"score": own["score"]._replace(rate="balanced_accuracy")})
+    rows = ScoredRows(
+        target.classes, truth, units, int(units.max()) + 1, np.zeros(n, np.uint8), False, 1.0, seed, np.arange(n)
+    )
+    paired = rows.paired(partial(rate_view, RATES["balanced_accuracy"]), [finalist.predicted for finalist in finalists])
+    own = dict.fromkeys(
+        ("score", "balanced_accuracy"), OwnMetric("balanced_accuracy", paired, rate="balanced_accuracy")
+    )
+    oof = OutOfFold(rows, list(finalists), own)
     members = [Member(oof, None, params, i, Choice(i)) for i, params in enumerate(settings)]
     return Front(members, members, ["sensitivity", "specificity"])

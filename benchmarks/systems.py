@@ -56,7 +56,10 @@ def _autogluon(preset: str, X: Any, y: Any, seconds: float, seed: int, folder: s
     numbers = y.dtype.kind == "f"
     kind = "regression" if numbers else "binary" if y.max() == 1 else "multiclass"
     model = TabularPredictor("target_", kind, "rmse" if numbers else "log_loss", folder, verbosity=0)
-    model.fit(_as_objects(X).assign(target_=y), time_limit=seconds, presets=preset, num_cpus=1, num_gpus=0).persist()
+    # In so short a time, the trial run for stacking can leave none for the models, and the fit then fails.
+    settings = {"dynamic_stacking": False, "num_stack_levels": 0} if preset == "best_quality" else {}
+    data = _as_objects(X).assign(target_=y)
+    model.fit(data, time_limit=seconds, presets=preset, num_cpus=1, num_gpus=0, **settings).persist()
     return lambda new: (model.predict if numbers else model.predict_proba)(_as_objects(new))
 
 

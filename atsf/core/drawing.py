@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
+
+from atsf.core.metrics import wilson
 
 BLUE, GREY, RED = "#1f6fb2", "#9aa3ab", "#d1495b"
 STAR = {"marker": "*", "s": 260, "color": RED, "edgecolor": "white", "zorder": 5, "clip_on": False}
@@ -13,6 +16,11 @@ STAR = {"marker": "*", "s": 260, "color": RED, "edgecolor": "white", "zorder": 5
 def axes_or_new(ax: Any) -> Any:
     """The given axes, or those of a new figure."""
     return plt.subplots(figsize=(6, 4.5), layout="constrained")[1] if ax is None else ax
+
+
+def bounds(rates: np.ndarray, rows: Any) -> np.ndarray:
+    """The two ends of each rate's 95% interval."""
+    return np.array([wilson(np.clip(rates, 0, 1), rows, z) for z in (-1.96, 1.96)])
 
 
 def labelled(ax: Any, x: str, y: str, legend: str | None = "best") -> Any:

@@ -1,22 +1,23 @@
-"""What a user wants of a classifier: floors, a cap, costs, or a metric."""
+"""What a user wants of a model: floors, limits, costs, or a metric."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from atsf.core.checks import require
-from atsf.core.metrics import RATES, Counts, ratio, wilson
+from atsf.core.metrics import RATES, SIDED, Counts, ratio, wilson
 from atsf.core.values import is_between
 
-# A floor must survive more than sampling error: the model is chosen from many, and then fitted again on all rows.
-# These two widen the normal quantile for that. They were set on the tuning splits of the floors benchmark.
-_REFIT_FACTOR = 1.35
-_CHOICE_ALLOWANCE = 0.1
-_LOPSIDED = ("sensitivity", "recall", "specificity", "precision")  # with no floor, a trivial threshold maximises these
+# A floor must survive more than sampling error: the model is chosen from many, and a refit differs from its fold models
+# by chance. This widens the normal quantile for that. It was set on the tuning sets of the floors benchmark.
+_ALLOWANCE = 0.45
+_FLOORED = ("sensitivity", "specificity", "precision")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -30,6 +31,9 @@ class Goal:
         others, the highest sensitivity; under floors on both, the highest balanced accuracy.
     max_memorization : float, optional
         A cap on the share of shuffled labels that a model can learn, from 0 (chance) to 1 (all).
+    at_most, at_least : dict, optional
+        Limits on any objective or metric of the search, such as ``{"predict_time": 1e-5}``. They are judged out of
+        fold, at the picked threshold. At least some sensitivity, specificity or precision is a floor, as above.
     fn_cost, fp_cost : float, optional
         The costs of a miss and of a false alarm. If one is given, the other is 1. The lowest expected cost wins.
     maximize : str, optional
@@ -54,8 +58,15 @@ class Goal:
     fp_cost: float | None = None
     maximize: str | None = None
     confidence: float | None = 0.9
+    at_most: Mapping[str, float] | None = field(default=None, hash=False)
+    at_least: Mapping[str, float] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
+        for name in ("at_most", "at_least"):
+            limits = getattr(self, name)
+            require(limits is None or _are_limits(limits), name, limits, "a dict from names of metrics to numbers")
+        for name, floor in self._least_rates.items():
+            require(is_between(floor, 0, 1), f"at_least[{name!r}]", floor, "a share from 0 to 1, such as 0.9")
         for name in ("min_sensitivity", "min_specificity", "min_precision", "max_memorization"):
             value = getattr(self, name)
             require(value is None or is_between(value, 0, 1), name, value, "a share from 0 to 1, such as 0.9")
@@ -72,10 +83,29 @@ class Goal:
         return f"Goal({', '.join(given)})"
 
     @property
+    def _least_rates(self) -> dict[str, float]:
+        named = {"sensitivity" if name == "recall" else name: value for name, value in (self.at_least or {}).items()}
+        return {name: floor for name, floor in named.items() if name in _FLOORED}
+
+    @property
     def floors(self) -> dict[str, float]:
         """The floors that bind, by metric."""
-        named = {name: getattr(self, f"min_{name}") for name in ("sensitivity", "specificity", "precision")}
+        named = {name: max(getattr(self, f"min_{name}") or 0, self._least_rates.get(name, 0)) for name in _FLOORED}
         return {name: floor for name, floor in named.items() if floor}
+
+    @property
+    def limits(self) -> dict[str, tuple[float, float]]:
+        """The lowest and highest value allowed of each metric that is judged with no margin."""
+        least = {name: low for name, low in (self.at_least or {}).items() if name not in (*_FLOORED, "recall")}
+        most = dict(self.at_most or {})
+        if self.max_memorization is not None:
+            most["memorization"] = min(self.max_memorization, most.get("memorization", 1))
+        return {name: (least.get(name, -math.inf), most.get(name, math.inf)) for name in least | most}
+
+    @property
+    def memorization_cap(self) -> float | None:
+        """The most memorisation that is allowed, however it was given."""
+        return self.limits["memorization"][1] if "memorization" in self.limits else None
 
     @property
     def has_costs(self) -> bool:
@@ -85,21 +115,7 @@ class Goal:
     @property
     def one_sided(self) -> bool:
         """Whether it matters which class is positive."""
-        return bool(self.floors) or self.has_costs or self.maximize in (*_LOPSIDED, "f1")
-
-    @property
-    def moves_threshold(self) -> bool:
-        """Whether meeting it involves a decision threshold, given two classes."""
-        return bool(self.floors) or self.has_costs or (self.maximize in RATES and self.maximize not in _LOPSIDED)
-
-    @property
-    def criterion(self) -> str:
-        """What the threshold optimises, within the floors."""
-        if self.has_costs or self.maximize in RATES:
-            return self.maximize or "cost"
-        if "sensitivity" not in self.floors:
-            return "sensitivity"
-        return "balanced_accuracy" if "specificity" in self.floors else "specificity"
+        return bool(self.floors) or self.has_costs or self.maximize in SIDED
 
     def cost(self, counts: Counts) -> np.ndarray:
         """The expected cost for each row."""
@@ -108,15 +124,9 @@ class Goal:
             (self.fp_cost or 1) * errors[..., 0] + (self.fn_cost or 1) * errors[..., 1], counts.true.sum(axis=-1)
         )
 
-    def value(self, counts: Counts) -> np.ndarray:
-        """The criterion, scaled to lie from -1 to 1, with higher better."""
-        if self.has_costs:
-            return -self.cost(counts) / max(self.fp_cost or 1, self.fn_cost or 1)
-        return RATES[self.criterion](counts)
-
     def _z(self) -> float:
         assert self.confidence is not None
-        return float(_REFIT_FACTOR * ndtri(1 - (1 - self.confidence) / len(self.floors)) + _CHOICE_ALLOWANCE)
+        return float(ndtri(1 - (1 - self.confidence) / len(self.floors)) + _ALLOWANCE)
 
     def assured(self, name: str, counts: Counts, sizes: np.ndarray | None) -> np.ndarray:
         """The highest floor that a rate supports: Wilson's lower bound, with continuity correction.
@@ -126,11 +136,7 @@ class Goal:
         rate = RATES[name](counts)
         if sizes is None or self.confidence is None:
             return rate
-        if name == "precision":
-            n = sizes[1] * RATES["sensitivity"](counts) + sizes[0] * (1 - RATES["specificity"](counts))
-        else:
-            n = sizes[int(name == "sensitivity")]
-        n = np.maximum(n, 1e-9)
+        n = np.maximum(rows_behind(name, RATES["sensitivity"](counts), RATES["specificity"](counts), sizes), 1e-9)
         return wilson(np.clip(rate - 0.5 / n, 0, 1), n, -self._z())
 
     def rows_needed(self, floor: float) -> float:
@@ -140,10 +146,15 @@ class Goal:
         b = self._z() * math.sqrt(floor * (1 - floor))
         return math.ceil(((b + math.sqrt(b * b + 2 * (1 - floor))) / (2 * (1 - floor))) ** 2)
 
-    def utility(self, counts: Counts, sizes: np.ndarray | None) -> np.ndarray:
-        """Higher is better. It is at least -1 where the floors hold, and otherwise below -2 by the largest deficit."""
-        value = self.value(counts) + 1e-9 * RATES["balanced_accuracy"](counts)
-        if not self.floors:
-            return value
-        deficit = np.max([floor - self.assured(name, counts, sizes) for name, floor in self.floors.items()], axis=0)
-        return np.where(deficit > 1e-12, -2 - deficit, value)
+
+def _are_limits(limits: object) -> bool:
+    return isinstance(limits, Mapping) and all(
+        isinstance(name, str) and is_between(value, -1e300, 1e300) for name, value in limits.items()
+    )
+
+
+def rows_behind(name: str, sensitivity: Any, specificity: Any, sizes: np.ndarray) -> Any:
+    """The independent rows that a rate is a share of. For precision, they are those that are called positive."""
+    if name == "precision":
+        return sizes[1] * sensitivity + sizes[0] * (1 - specificity)
+    return sizes[int(name != "specificity")]

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from atsf.core.metrics import REGRESSION_VIEWS, RESPONSE_VIEWS, Truth, View
+from atsf.core.metrics import RANKING_VIEWS, REGRESSION_VIEWS, RESPONSE_VIEWS, Truth, View
 
 Score = Callable[[Truth, np.ndarray], float]
 
@@ -25,20 +25,6 @@ def r2(truth: Truth, predicted: np.ndarray) -> float:
     return float(1 - weights.dot((y - predicted) ** 2) / spread) if spread > 1e-20 * total * mean**2 else math.nan
 
 
-def _average_precision(truth: Truth, responses: np.ndarray) -> float:
-    order = np.argsort(-responses)
-    ranked, weights = responses[order], truth.weights[order]
-    ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))  # tied responses are called together
-    hits, called = (weights * truth.y[order]).cumsum()[ends], weights.cumsum()[ends]
-    return float(np.diff(hits, prepend=0) @ (hits / called) / hits[-1])
-
-
-def _log_likelihood(truth: Truth, shares: np.ndarray) -> float:
-    eps = np.finfo(float).eps
-    own = shares[np.arange(len(shares)), truth.y].clip(eps, 1 - eps)
-    return float(truth.weights @ np.log(own) / truth.weights.sum())
-
-
 def _of_view(view: View, truth: Truth, answers: np.ndarray) -> float:
     return float(view(truth, answers[None])[0] @ truth.weights / truth.weights.sum())
 
@@ -49,9 +35,7 @@ REAL_SCORES: dict[str, tuple[Score, tuple[str, ...]]] = {
     **{name: (partial(_of_view, view), ("predict",)) for name, view in REGRESSION_VIEWS.items()},
     "r2": (r2, ("predict",)),
 }
-TWO_CLASS_SCORES: dict[str, tuple[Score, tuple[str, ...]]] = {
-    **{name: (partial(_of_view, view), ("predict_proba",)) for name, view in RESPONSE_VIEWS.items()},
-    "roc_auc": (partial(_of_view, RESPONSE_VIEWS["roc_auc"]), _RANKING),
-    "average_precision": (_average_precision, _RANKING),
+RESPONSE_SCORES: dict[str, tuple[Score, tuple[str, ...]]] = {
+    name: (partial(_of_view, view), _RANKING if name in RANKING_VIEWS else ("predict_proba",))
+    for name, view in RESPONSE_VIEWS.items()
 }
-MANY_CLASS_SCORES: dict[str, tuple[Score, tuple[str, ...]]] = {"neg_log_loss": (_log_likelihood, ("predict_proba",))}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 _MOST_ROWS = 20
+_UNITS = {"predict_time": " (seconds per row)", "memorization": " (share of shuffled targets learnt)"}
 
 
 def value_text(value: Any) -> str:
@@ -21,6 +22,17 @@ def value_text(value: Any) -> str:
         return f"{type(value).__name__}(...)"
     text = " ".join(repr(value.item() if isinstance(value, np.generic) else value).split())
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def as_read(label: str) -> tuple[str, int]:
+    """A metric's name as people read it, and the sign that gives its value so: errors are positive."""
+    return label.removeprefix("neg_"), -1 if label.startswith("neg_") else 1
+
+
+def axis_text(label: str) -> tuple[str, int]:
+    """The same, with the unit where the name does not give it."""
+    name, sign = as_read(label)
+    return name + _UNITS.get(name, ""), sign
 
 
 def params_text(params: dict[str, Any]) -> str:

@@ -14,6 +14,7 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -210,7 +211,11 @@ class Checkpoint:
             return None
         arrays = (blob and np.load(io.BytesIO(blob), allow_pickle=False) for blob in blobs)
         named = json.loads(fields)
-        return Outcome(response_method=named.pop("response"), **named, **dict(zip(_ARRAYS, arrays, strict=True)))
+        with_margin = named.pop("margin", False)
+        outcome = Outcome(response_method=named.pop("response"), **named, **dict(zip(_ARRAYS, arrays, strict=True)))
+        if with_margin and outcome.response is not None:
+            outcome.response, outcome.margin = outcome.response
+        return outcome
 
     def save(self, job: Job, outcome: Outcome) -> None:
         """Store an outcome, unless the machine spoilt it. If the disk refuses, the next save tries again."""
@@ -218,8 +223,10 @@ class Checkpoint:
             self._confirm(job, outcome)
         if outcome.transient:
             return
+        if outcome.margin is not None and outcome.response is not None:  # the two share a column of the table
+            outcome = replace(outcome, response=np.stack([outcome.response, outcome.margin]))
         named = {name: value for name, value in vars(outcome).items() if name not in (*_ARRAYS, "transient")}
-        named["response"] = named.pop("response_method")
+        named |= {"response": named.pop("response_method"), "margin": outcome.margin is not None}
         fields = json.dumps(named)
         row, was_failing = (
             (self._names.of(job), fields, *(_blob(getattr(outcome, name)) for name in _ARRAYS)),

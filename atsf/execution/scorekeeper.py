@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from atsf.core.containers import take
-from atsf.core.metrics import Truth
+from atsf.core.metrics import RANKING_VIEWS, Truth
 from atsf.execution.failures import error_text, is_transient
 from atsf.fitters.fold import private_copy
 from atsf.fitters.responses import Responses
@@ -34,7 +34,8 @@ class Scorekeeper:
     objectives: Objectives
     exact: bool  # leave scores to scikit-learn; working them out here is much quicker, but differs by rounding
     train_scores: bool
-    every_class: bool  # keep each class's response, where there are many
+    blending: bool
+    calibrating: bool
     raise_errors: bool
 
     @cached_property
@@ -52,6 +53,16 @@ class Scorekeeper:
         """Whether every scorer reads ``predict`` alone."""
         return all(metric.reads_labels_only for metric in self._metrics)
 
+    @cached_property
+    def _keeps_every_class(self) -> bool:
+        """Whether anything will read each class's response, where there are many."""
+        return self.blending or self.calibrating or self.dataset.target.has_sides or not self.labels_suffice
+
+    @cached_property
+    def _keeps_margins(self) -> bool:
+        """Ranking scorers and calibration prefer margins, which still differ where probabilities round to 0 or 1."""
+        return self.calibrating or any(metric.label in RANKING_VIEWS for metric in self._metrics)
+
     def score(self, responses: Responses, X: Any, rows: np.ndarray, outcome: Outcome) -> None:
         """Fill in an outcome from a model's answers on a split's test rows."""
         if "predict_time" in self.objectives.beneficial:
@@ -64,10 +75,12 @@ class Scorekeeper:
             raise main
         _warn_of(failures, "test")
         for name, metric in self.objectives.scorers.items():
-            outcome.objectives |= side.score(name, metric, self._weights_for(metric))
+            outcome.objectives |= side.score(name, metric, self.dataset.routed.for_objective(metric))
         outcome.predicted = side.predicted[0]
         if outcome.predicted is not None and (classes := self.dataset.target.classes):
-            outcome.response, outcome.response_method = _response(responses, classes, self.every_class)
+            outcome.response, outcome.response_method = _response(responses, classes, self._keeps_every_class)
+            if self._keeps_margins and outcome.response_method == "predict_proba":
+                outcome.margin = _response(responses, classes, True, ("decision_function",))[0]
 
     def score_training_rows(self, model: Any, X: Any, rows: np.ndarray, outcome: Outcome) -> None:
         """Add the scores for ``return_train_score``."""
@@ -86,18 +99,10 @@ class Scorekeeper:
                 outcome.transient |= is_transient(error)
         return failures
 
-    @cached_property
-    def _weights(self) -> Any:
-        routed = self.dataset.routed.score.values()
-        return next((params["sample_weight"] for params in routed if "sample_weight" in params), None)
-
-    def _weights_for(self, metric: Metric) -> dict[str, Any]:
-        """An objective is weighted if any of ``scoring`` is."""
-        return {"sample_weight": self._weights} if self._weights is not None and metric.takes_weights else {}
-
     def weights_on(self, rows: np.ndarray) -> np.ndarray | None:
         """The weights with which some rows are scored."""
-        return None if self._weights is None else self.dataset.weights_in({"sample_weight": self._weights})[rows]
+        given = self.dataset.routed.weights
+        return None if given is None else self.dataset.weights_in({"sample_weight": given})[rows]
 
 
 def _warn_of(failures: dict[str, Exception], side: str) -> None:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import KFold, check_cv
 from sklearn.utils import _safe_indexing, check_array, indexable
 
 from atsf.core.containers import n_rows, take
-from atsf.problem.jobs import SACRIFICIAL, Portion
+from atsf.core.metrics import Truth
+from atsf.core.values import is_count
+from atsf.problem.jobs import SACRIFICIAL, Portion, Portions
+from atsf.problem.layout import find_copies, is_sorted
 from atsf.problem.routing import Routed, routing_enabled
 from atsf.problem.target import Target
 
@@ -20,6 +24,8 @@ _LEAST_TEST_ROWS = (
     4000  # a subsampled fit is scored on this many, if its split has them: an error is then good to a point
 )
 _LEAST_OF_CLASS = 10  # in a subsample; enough for the inner folds and neighbours that estimators and samplers need
+_MOST_GROUPS = 100  # of people
+_APART_FOLDS = 5
 _MOST_UNITS = 1000  # bounds the cost of comparisons and of the bootstrap; a standard error from so many is good to 2%
 
 
@@ -44,18 +50,27 @@ class Dataset:
         self.square = getattr(self.X, "shape", None) == (self.n, self.n)
         if pairwise and not self.square:
             raise ValueError(f"A precomputed kernel or distance matrix must be a square array, not {np.shape(X)}.")
-        self.groups = self._groups(routed.split.get("groups"))
+        self.groups = self._numbered("groups", routed.split.get("groups"))
+        self.sensitive = self._numbered("sensitive_features", routed.sensitive)
+        if self.sensitive is not None and not 1 <= self.sensitive.max() < _MOST_GROUPS:
+            raise ValueError(
+                f"sensitive_features makes {self.sensitive.max() + 1} group(s), and gaps need 2 to {_MOST_GROUPS}. "
+                "Pass each row's group, and cut a number such as age into bands."
+            )
         for params in (routed.fit, *routed.score.values()):
             self.weights_in(params)
         self.splits: list[tuple[np.ndarray, np.ndarray]] = []
+        self.shuffled = False  # whether the default folds were shuffled, as the rows are sorted by their target
+        self.copies: np.ndarray | None = None  # equal for copies of a row, if splits part many of them
+        self._apart: list[tuple[np.ndarray, np.ndarray]] = []  # further splits, which keep copies together
         self._rows: dict[tuple[int, float], Rows] = {}
 
-    def _groups(self, groups: Any) -> np.ndarray | None:
+    def _numbered(self, name: str, groups: Any) -> np.ndarray | None:
         if groups is None:
             return None
         if n_rows(groups) != self.n:
-            raise ValueError(f"groups has {n_rows(groups)} entries for {self.n} rows. Give one for each row.")
-        labels = np.asarray(groups).reshape(self.n, -1)  # a splitter of the user's may take several columns
+            raise ValueError(f"{name} has {n_rows(groups)} entries for {self.n} rows. Give one for each row.")
+        labels = np.asarray(groups).reshape(self.n, -1)  # several columns make a group of each combination
         try:
             columns = [np.unique(column, return_inverse=True)[1] for column in labels.T]
         except TypeError:  # labels of mixed types cannot be sorted
@@ -78,8 +93,11 @@ class Dataset:
             raise ValueError("Every sample_weight is zero. At least one weight must be non-zero.")
         return np.asarray(weights)
 
-    def split(self, cv: Any, classifier: bool, seeded: bool) -> None:
-        """Draw the splits once, calling the splitter as GridSearchCV does."""
+    def split(self, cv: Any, classifier: bool, seeded: bool, exact: bool) -> None:
+        """Draw the splits once, calling the splitter as GridSearchCV does. With ``exact``, they are always its."""
+        numbers = self.target.values if self.target.regression and not exact else None
+        if numbers is not None and (cv is None or is_count(cv, 2)) and is_sorted(numbers):
+            cv, self.shuffled = KFold(cv or 5, shuffle=True, random_state=self.seed), True
         splitter = check_cv(cv, self.y, classifier=classifier)
         state = getattr(splitter, "__dict__", {}).get("random_state", 0)
         if seeded and state is None:
@@ -103,6 +121,39 @@ class Dataset:
             raise ValueError(
                 "cv gave no splits, or an empty one. Pass a number, a splitter or a list, not a used iterator."
             )
+        self._keep_copies_apart()
+
+    def _keep_copies_apart(self) -> None:
+        """Where the splits part copies of rows, deal the rows into folds that do not."""
+        values = self.target.values
+        if values is None or self.square or self.in_time_order or (copies := find_copies(self.X, values)) is None:
+            return
+        if not any(np.isin(copies[test], copies[train]).any() for train, test in self.splits[:_APART_FOLDS]):
+            return
+        owners = copies if self.groups is None else _linked(copies, self.groups)
+        strata = np.zeros(owners.max() + 1)
+        strata[owners] = values if self.target.classes else 0
+        order = np.lexsort((np.random.default_rng([self.seed, 8]).random(len(strata)), strata))
+        folds = (np.argsort(order) % _APART_FOLDS)[owners]
+        if len(strata) >= _APART_FOLDS:
+            self.copies = owners
+            self._apart = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(_APART_FOLDS)]
+
+    @property
+    def apart(self) -> Portions:
+        """The portions that keep copies together, if there is a need for any."""
+        return tuple(Portion(len(self.splits) + k) for k in range(len(self._apart)))
+
+    @cached_property
+    def in_time_order(self) -> bool:
+        """Whether each split is tested on rows that come after those that it trains on."""
+        return all(train.max() < test.min() for train, test in self.splits)
+
+    def truth(self, rows: np.ndarray, weights: np.ndarray) -> Truth:
+        """The targets of some rows. ``weights`` are those of all rows."""
+        target = self.target
+        assert target.values is not None
+        return Truth(target.values, weights, target.n_classes, target.positive, self.sensitive).part(rows)
 
     def require_two_classes_in_training(self) -> None:
         """Refuse a split from which a classifier could learn nothing."""
@@ -129,7 +180,8 @@ class Dataset:
         return self._rows[key]
 
     def _portion_rows(self, portion: Portion) -> Rows:
-        train, test = self.splits[portion.split]
+        extra = portion.split - len(self.splits)
+        train, test = self.splits[portion.split] if extra < 0 else self._apart[extra]
         if portion.share == 1:
             return Rows(train, test)
         size = round(portion.share * len(train))
@@ -170,8 +222,18 @@ class Dataset:
         return {k: take(indexable(v)[0], rows) if n_rows(v) == self.n else v for k, v in params.items()}
 
     def units(self) -> np.ndarray:
-        """The independent unit of each row, for errors and the bootstrap: itself, or its group."""
-        return units_of(np.arange(self.n) if self.groups is None else self.groups, self.seed)
+        """The independent unit of each row, for errors and the bootstrap: itself, or its group and its copies."""
+        owners = next(found for found in (self.copies, self.groups, np.arange(self.n)) if found is not None)
+        return units_of(owners, self.seed)
+
+
+def _linked(copies: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Equal for rows that a chain of copies and groups connects."""
+    from scipy.sparse import coo_array, csgraph
+
+    size = copies.max() + groups.max() + 2
+    links = coo_array((np.ones(len(copies)), (copies, copies.max() + 1 + groups)), shape=(size, size))
+    return np.asarray(csgraph.connected_components(links, directed=False)[1][copies])
 
 
 def units_of(owners: np.ndarray, seed: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from atsf.core.decision_rule import DecisionRule
 from atsf.core.goal import Goal
 from atsf.core.space import Setting, Space
 from atsf.core.values import is_plain
@@ -16,6 +17,8 @@ from atsf.problem.builder import Builder, last_step
 from atsf.problem.dataset import Dataset
 from atsf.problem.objectives import Objectives
 from atsf.problem.scoring import Scoring
+
+CALIBRATION_FOLDS = 5  # of a calibrated model, as in CalibratedClassifierCV
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,16 @@ class Problem:
     objectives: Objectives
     goal: Goal
     starts: list[Setting]  # from ``start_from``
+    calibrate: bool
+    as_grid_search: bool  # whether it promises GridSearchCV's answer, having no race and no sacrificial objective
+
+    @cached_property
+    def rule(self) -> DecisionRule:
+        """The goal, as the race applies it."""
+        target, scoring = self.dataset.target, self.scoring
+        own = self.objectives.scorers | scoring.metrics | {"score": scoring.metrics[scoring.main]}
+        moving = {name: m.label if m.rate else None for name, m in own.items() if m.rate or m.reads_labels_only}
+        return DecisionRule(self.goal, target.n_classes, target.positive is not None, moving=moving)
 
     def learner(self, setting: Setting) -> Any:
         """An estimator of the type that a candidate ends in, looking through a TransformedTargetRegressor."""

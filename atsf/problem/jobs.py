@@ -47,11 +47,12 @@ class Job(NamedTuple):
     context: Any = None  # for the callbacks of ``set_callbacks``, if there are any
     exact: bool = False  # whether it must have GridSearchCV's scores, even under a race
     curve: Curve | None = None  # with one, the setting has the most rounds that are allowed
+    audit: bool = False  # whether it only checks a finalist's figures
 
     @property
     def is_users(self) -> bool:
-        """Whether the user asked for this fit. The sacrificial fits and the untuned baseline are atsf's own."""
-        return self.portion != SACRIFICIAL and self.setting.key != UNTUNED.key
+        """Whether the user asked for this fit. Sacrificial fits, audits and the untuned baseline are atsf's own."""
+        return not self.audit and self.portion != SACRIFICIAL and self.setting.key != UNTUNED.key
 
     @property
     def key(self) -> tuple[Key, Portion, bool]:
@@ -75,8 +76,9 @@ class Outcome:
     train_scores: dict[str, float] = field(default_factory=dict)
     objectives: dict[str, float] = field(default_factory=dict)
     predicted: np.ndarray | None = None  # class numbers, or real values
-    response: np.ndarray | None = None  # the positive class's probability or margin; for a blend of many, each class's
+    response: np.ndarray | None = None  # the positive class's probability or margin; of many, each class's
     response_method: str | None = None
+    margin: np.ndarray | None = None  # kept beside a probability, where a ranking scorer or a calibration reads it
     fit_time: float = 0.0
     score_time: float = 0.0
     plain_time: float = 0.0  # about what the estimator's own fit would take on these rows

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from atsf.core.checks import require, unknown
-from atsf.core.metrics import RATES, Truth, is_lower_better
+from atsf.core.metrics import GAPS, RATES, Truth, is_lower_better
 from atsf.core.scores import r2
 from atsf.problem.scoring import Metric, as_metric, named_metric
 from atsf.problem.target import Target
 
 STANDARD = ("error", "sensitivity", "specificity")
 _SACRIFICIAL = (*STANDARD, "f1_macro")
-_RESERVED = ("score", "params", "status", "memorization", "threshold", "cost", "predict_time", *STANDARD)
+_RESERVED = ("score", "params", "status", "memorization", "threshold", "cost", "predict_time", *STANDARD, *GAPS)
 
 
 def _names(argument: str, value: Any) -> list[str]:
@@ -29,7 +29,8 @@ def _names(argument: str, value: Any) -> list[str]:
 class Objectives:
     """The beneficial and sacrificial objectives of one search."""
 
-    def __init__(self, objectives: Any, sacrificial: Any, target: Target) -> None:
+    def __init__(self, objectives: Any, sacrificial: Any, target: Target, limited: Iterable[str]) -> None:
+        """``limited`` are further objectives: what the goal sets limits on, and nothing else would measure."""
         self.target = target
         self.scorers: dict[str, Metric] = {}  # the objectives that each fit must score
         if isinstance(objectives, Mapping):
@@ -41,11 +42,13 @@ class Objectives:
             self.beneficial = list(STANDARD) if target.classes else []
         else:
             self.beneficial = _names("objectives", objectives)
-            for name in self.beneficial:
-                if name in STANDARD and not target.classes:
-                    raise ValueError(f"The objective {name!r} needs classes. Use 'auto', or the name of a scorer.")
-                if name not in (*STANDARD, "predict_time"):
-                    self.scorers[name] = named_metric(name, target)
+        self.added = [name for name in limited if name not in self.beneficial]
+        self.beneficial += self.added
+        for name in self.beneficial:
+            if name in STANDARD and not target.classes:
+                raise ValueError(f"The objective {name!r} needs classes. Use 'auto', or the name of a scorer.")
+            if name not in (*STANDARD, *GAPS, "predict_time", *self.scorers):
+                self.scorers[name] = named_metric(name, target)
         possible = _SACRIFICIAL if target.classes else ("error",) if target.regression else ()
         auto = isinstance(sacrificial, str) and sacrificial == "auto"
         self.sacrificial = list(possible[:3]) if auto else _names("sacrificial", sacrificial)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sklearn import get_config
 from sklearn.metrics import check_scoring
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, MethodMapping, process_routing
 
 from atsf.problem.scoring import Metric, Scoring, scorer_specs
 
@@ -20,6 +20,16 @@ class Routed(NamedTuple):
     split: dict[str, Any]
     score: dict[str, dict[str, Any]]  # by the scorer's name
     hooks: tuple[dict[str, Any], ...]  # for callbacks, when a task begins and when it ends
+    sensitive: Any = None  # ``sensitive_features``, which only the search itself reads
+
+    @property
+    def weights(self) -> Any:
+        """The ``sample_weight`` that any of ``scoring`` gets."""
+        return next((params["sample_weight"] for params in self.score.values() if "sample_weight" in params), None)
+
+    def for_objective(self, metric: Metric) -> dict[str, Any]:
+        """An objective is weighted if any of ``scoring`` is."""
+        return {"sample_weight": self.weights} if self.weights is not None and metric.takes_weights else {}
 
 
 def routing_enabled() -> bool:
@@ -29,7 +39,9 @@ def routing_enabled() -> bool:
 
 def router(search: Any) -> MetadataRouter:
     """The search's metadata router."""
-    routes = MetadataRouter(owner=search)
+    own = MetadataRequest(owner=search)
+    own.fit.add_request(param="sensitive_features", alias=True)
+    routes = MetadataRouter(owner=search).add_self_request(own)
     routes.add(estimator=search.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
     routes.add(splitter=search.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
     for name, spec in (scorer_specs(search.scoring) or {"score": search.scoring}).items():
@@ -58,6 +70,7 @@ def score_params(search: Any, name: str, params: dict[str, Any]) -> dict[str, An
 
 def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
     """Share out the arguments of ``search.fit`` as GridSearchCV does."""
+    sensitive = (params := dict(params)).pop("sensitive_features", None)
     weights = {} if params.get("sample_weight") is None else {"sample_weight": params["sample_weight"]}
     hooks = weights, weights
     if routing_enabled() and params:
@@ -65,7 +78,7 @@ def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
         scores = {name: dict(routed[f"scorer_{name}"].score) for name in scoring.scorers}
         if "callback" in routed:
             hooks = dict(routed.callback.on_fit_task_begin), dict(routed.callback.on_fit_task_end)
-        return Routed(dict(routed.estimator.fit), dict(routed.splitter.split), scores, hooks)
+        return Routed(dict(routed.estimator.fit), dict(routed.splitter.split), scores, hooks, sensitive)
     fit = {name: value for name, value in params.items() if name != "groups"}
     scores = {name: {} for name in scoring.scorers}
     if weights:
@@ -76,4 +89,4 @@ def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
                 warnings.warn(
                     f"The scorer {metric.scorer!r} takes no sample_weight: it scores unweighted.", stacklevel=4
                 )
-    return Routed(fit, {"groups": params["groups"]} if "groups" in params else {}, scores, hooks)
+    return Routed(fit, {"groups": params["groups"]} if "groups" in params else {}, scores, hooks, sensitive)

@@ -15,8 +15,8 @@ from sklearn.metrics import check_scoring, get_scorer, get_scorer_names, make_sc
 
 from atsf.core.checks import require, unknown
 from atsf.core.containers import n_rows
-from atsf.core.metrics import RATES, REGRESSION_VIEWS, RESPONSE_VIEWS, Rate, View, is_lower_better, rate_view
-from atsf.core.scores import MANY_CLASS_SCORES, REAL_SCORES, TWO_CLASS_SCORES, Score
+from atsf.core.metrics import RATES, REGRESSION_VIEWS, Rate, View, is_lower_better, rate_view, views_for
+from atsf.core.scores import REAL_SCORES, RESPONSE_SCORES, Score
 from atsf.core.values import type_name
 from atsf.problem.builder import last_step
 from atsf.problem.target import Target
@@ -81,11 +81,11 @@ def named_metric(name: str, target: Target) -> Metric:
     if classes and name in RATES:
         viewed = name == "accuracy" or len(classes) <= _MOST_VIEWED_CLASSES
         return Metric(name, scorer, RATES[name], partial(rate_view, RATES[name]) if viewed else None)
-    if classes and len(classes) == 2:
-        return Metric(name, scorer, None, RESPONSE_VIEWS.get(name), name in RESPONSE_VIEWS, TWO_CLASS_SCORES.get(name))
+    if classes and (view := views_for(len(classes)).get(name)):
+        return Metric(name, scorer, None, view, True, RESPONSE_SCORES[name])
     if target.regression and target.values is not None:
         return Metric(name, scorer, view=REGRESSION_VIEWS.get(name), quick=REAL_SCORES.get(name))
-    return Metric(name, scorer, quick=MANY_CLASS_SCORES.get(name) if classes else None)
+    return Metric(name, scorer)
 
 
 def as_metric(name: str, scorer: Any, target: Target) -> Metric:
@@ -190,6 +190,11 @@ class Scoring:
     def metrics(self) -> dict[str, Metric]:
         """The metrics by the names that they have among a member's."""
         return {key: Metric(name) if self.returned else self.scorers[name] for key, name in self.names.items()}
+
+    @property
+    def label(self) -> str:
+        """What the main metric is called, such as ``"accuracy"``."""
+        return self.metrics[self.main].label
 
     @cached_property
     def main(self) -> str:

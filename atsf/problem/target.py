@@ -18,6 +18,7 @@ class Classes:
 
     labels: np.ndarray
     stated: bool  # whether the positive class is the user's, or beyond doubt
+    chosen: int | None = None  # the number of the positive class, among more than two
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -25,7 +26,12 @@ class Classes:
     @property
     def positive(self) -> Any:
         """The positive class's label."""
-        return self.labels.tolist()[1]
+        return self.labels.tolist()[1 if self.chosen is None else self.chosen]
+
+    @property
+    def has_sides(self) -> bool:
+        """Whether there is a positive class."""
+        return len(self) == 2 or self.chosen is not None
 
     @property
     def flipped(self) -> bool:
@@ -57,16 +63,17 @@ class Classes:
             return codes, True
         return np.where(known, codes, truth == 0).astype(truth.dtype), False
 
-    def require_positive(self, what: str) -> None:
+    def require_positive(self, what: str, among_many: bool = False) -> None:
         """Refuse something one-sided unless it is clear which class it is about."""
         labels = sorted(self.labels.tolist())
-        if len(self) != 2:
+        if len(self) != 2 and not among_many:
             raise ValueError(
-                f"{what} needs two classes, but y has {len(self)}: {labels}. For one class against the rest, pass "
-                "y == that_class; otherwise use an averaged metric such as 'f1_macro'."
+                f"{what} needs two classes, but y has {len(self)}: {labels}. Use an averaged metric such as "
+                "'f1_macro', or for one class among many, pos_label with a goal such as Goal(maximize='f1')."
             )
         if not self.stated:
-            raise ValueError(f"{what} depends on which class is positive. Pass pos_label, one of the classes {labels}.")
+            cause = "depends on which class is positive" if len(self) == 2 else "needs two classes, or one among many"
+            raise ValueError(f"{what} {cause}. Pass pos_label, one of the classes {labels}.")
 
 
 def find_classes(y: np.ndarray, pos_label: Any) -> Classes:
@@ -79,10 +86,10 @@ def find_classes(y: np.ndarray, pos_label: Any) -> Classes:
     listed = labels.tolist()
     if len(labels) < 2:
         raise ValueError(f"y has only one class, {listed}, in {len(y)} sample(s). A classifier needs at least two.")
-    if pos_label is not None and (pos_label not in listed or len(labels) > 2):
-        raise ValueError(f"pos_label={pos_label!r} must be one of exactly two classes, but y has the classes {listed}.")
+    if pos_label is not None and pos_label not in listed:
+        raise ValueError(f"pos_label={pos_label!r} must be one of the classes, but y has the classes {listed}.")
     if len(labels) > 2:
-        return Classes(labels, stated=False)
+        return Classes(labels, pos_label is not None, None if pos_label is None else listed.index(pos_label))
     if pos_label is None and listed in ([0, 1], [-1, 1]):
         pos_label = 1
     first_is_positive = counts[0] < counts[1] if pos_label is None else pos_label == listed[0]
@@ -95,7 +102,7 @@ def require_classes(goal: Goal, classes: Classes | None) -> None:
         raise ValueError(f"{goal!r} needs a classifier and one column of labels. Use scoring= for other targets.")
     averaged = len(classes or ()) > 2 and not (goal.floors or goal.has_costs)
     if goal.one_sided and classes and not averaged:
-        classes.require_positive(repr(goal))
+        classes.require_positive(repr(goal), among_many=True)
 
 
 @dataclass(frozen=True)
@@ -127,3 +134,13 @@ class Target:
     def n_classes(self) -> int:
         """The number of classes, or 0 if there are none."""
         return len(self.classes or ())
+
+    @property
+    def positive(self) -> int | None:
+        """The number of the positive class, if it is one among more than two."""
+        return self.classes.chosen if self.classes else None
+
+    @property
+    def has_sides(self) -> bool:
+        """Whether there is a positive class."""
+        return self.classes is not None and self.classes.has_sides

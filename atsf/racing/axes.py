@@ -8,41 +8,48 @@ from functools import partial
 import numpy as np
 
 from atsf.core.archive import LEAST_OF_CLASS
-from atsf.core.decision_rule import DecisionRule
-from atsf.core.goal import Goal
-from atsf.core.metrics import RATES, auc_view, rate_view
+from atsf.core.metrics import RATES, Truth, auc_view, rate_of, rate_view
 from atsf.problem.jobs import Portion, Portions
 from atsf.problem.objectives import STANDARD
 from atsf.racing.candidate import Candidate
 from atsf.racing.table import Axis, Table
 
-_AUC = Axis("ranking", auc_view, reads_response=True)
+
+def _ranking_view(truth: Truth, responses: np.ndarray) -> np.ndarray:
+    return auc_view(truth.sided(), truth.of_positive(responses))
 
 
-def race_axes(table: Table, goal: Goal, candidates: Sequence[Candidate], portion: Portion) -> list[Axis]:
+_RANKING = Axis("ranking", _ranking_view, reads_response=True)
+
+
+def race_axes(table: Table, candidates: Sequence[Candidate], portion: Portion) -> list[Axis]:
     """The axes for candidates that have all run ``portion``, the main one first."""
-    rule, beneficial = DecisionRule(goal, table.n_classes), table.objectives.beneficial
+    rule, beneficial = table.rule, table.objectives.beneficial
     names = [*table.scoring.metrics, *(name for name in beneficial if name not in STANDARD)]
-    axes = [_main_axis(table, rule), *(table.axis(name) for name in dict.fromkeys(names) if name != table.scoring.main)]
+    axes = [_main_axis(table), *(table.axis(name) for name in dict.fromkeys(names) if name != table.scoring.main)]
     sided = [name for name in beneficial if name in ("sensitivity", "specificity")]
-    if table.n_classes != 2 or not (sided or rule.sets_threshold):
+    if not (_has_thresholds(table) and (sided or rule.sets_threshold)):
         return axes
     # A threshold can trade sensitivity for specificity later, so what counts for both is how well rows are ranked.
     if any(c.outcomes[portion].response_method for c in candidates):
-        return axes if axes[0].view is auc_view else [*axes, _AUC]
+        return axes if axes[0].view in (auc_view, _ranking_view) else [*axes, _RANKING]
     return axes + [Axis(name, partial(rate_view, RATES[name])) for name in sided]
 
 
-def _main_axis(table: Table, rule: DecisionRule) -> Axis:
-    name = rule.goal.maximize
-    if rule.sets_threshold:
+def _has_thresholds(table: Table) -> bool:
+    return table.has_predictions and table.has_responses and table.dataset.target.has_sides
+
+
+def _main_axis(table: Table) -> Axis:
+    rule, name = table.rule, table.rule.goal.maximize
+    if rule.sets_threshold and _has_thresholds(table):
         return Axis("goal", rule.view, reads_response=True, pooled=True)
     if name in RATES and table.n_classes:
-        return Axis("goal", partial(rate_view, RATES[name]))
-    return _AUC if name == "roc_auc" and table.n_classes == 2 else table.axis(name or table.scoring.main)
+        return Axis("goal", partial(rate_view, partial(rate_of, name, positive=table.dataset.target.positive)))
+    return table.axis(name if name in (*table.scoring.metrics, *table.objectives.scorers) else table.scoring.main)
 
 
-def can_compare(table: Table, goal: Goal, portions: Portions) -> bool:
+def can_compare(table: Table, portions: Portions) -> bool:
     """Whether some test rows are enough to drop a candidate by.
 
     Where training sets grow, as in time order, each split is a problem of its own, and one says little of the others.
@@ -52,8 +59,8 @@ def can_compare(table: Table, goal: Goal, portions: Portions) -> bool:
     sizes = [len(train) for train, _ in table.dataset.splits]
     if len(portions) == 1 and 2 * min(sizes) <= max(sizes):
         return False
-    if table.n_classes != 2 or (
-        DecisionRule(goal, 2).penalises and table.scoring.metrics[table.scoring.main].label == "accuracy"
+    if not _has_thresholds(table) or (
+        table.rule.penalises and (table.n_classes > 2 or table.scoring.label == "accuracy")
     ):
         return True
-    return bool(np.bincount(table.truth(portions)[0].y, minlength=2).min() >= LEAST_OF_CLASS)
+    return bool(np.bincount(table.truth(portions)[0].sided().y, minlength=2).min() >= LEAST_OF_CLASS)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from atsf.core.metrics import RANKING_VIEWS, View
 from atsf.core.space import Setting
 from atsf.optimizers.base import WORST
 from atsf.problem.jobs import SACRIFICIAL, Job, Outcome, Portion, Portions
@@ -134,6 +135,16 @@ class Candidate:
     def response(self, portions: Portions) -> Any:
         """Its probabilities or margins on those rows; None if any is missing."""
         return _joined([self.outcomes[portion].response for portion in portions])
+
+    def margins(self, portions: Portions) -> Any:
+        """The margins that it gave beside probabilities on those rows; None if any is missing."""
+        return _joined([self.outcomes[portion].margin for portion in portions])
+
+    def read_by(self, view: View, reads_response: bool, portions: Portions) -> Any:
+        """What a view reads on those rows."""
+        margins = self.margins(portions) if view in RANKING_VIEWS.values() else None
+        response = margins if margins is not None else self.response(portions) if reads_response else None
+        return self.predictions(portions) if response is None else response
 
 
 def _joined(parts: list[Any]) -> Any:

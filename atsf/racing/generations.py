@@ -39,7 +39,7 @@ class Exploration:
         self.race, self.table, self.plan, self.optimizer = race, race.table, plan, optimizer
         self.reader, self.rates = reader, Rates.of(race, reader)
         self._seen: set[Key] = set()
-        self.untuned_score: float | None = None  # of the estimator as it was given; NaN if it failed or time ran out
+        self.untuned: Candidate | None = None  # the estimator as it was given, once it has had its turn
         self.converged = False  # whether it stopped because more search would not pay
         self._last_gain: tuple[int, float] = 0, -math.inf  # the candidates tried by then, and the score to beat next
 
@@ -98,8 +98,8 @@ class Exploration:
         """The most candidates whose predictions fit in memory together."""
         if self.race.rungs.subsamples:  # then few of them get far
             return _LARGEST_HEAT
-        dataset, blending = self.table.dataset, self.race.options.blending
-        row_bytes = 8 * dataset.target.n_classes if blending and dataset.target.n_classes > 2 else 9
+        dataset = self.table.dataset
+        row_bytes = 1 + 8 * (dataset.target.n_classes if dataset.target.n_classes > 2 else 1)
         size = PREDICTION_BUDGET // (row_bytes * sum(len(test) for _, test in dataset.splits))
         return int(np.clip(size, 2, _LARGEST_HEAT))
 
@@ -122,7 +122,7 @@ class Exploration:
 
     def _score_untuned(self) -> None:
         """Score the estimator as it was given, unless that has been done."""
-        if self.untuned_score is not None:
+        if self.untuned:
             return
         race = self.race
         untuned = next(
@@ -134,7 +134,7 @@ class Exploration:
             if race.incumbent and race.budget.can_spare(race.incumbent, len(race.all_splits)):
                 race.complete(untuned)
             self.table.measure([untuned])
-        self.untuned_score = untuned.metrics.get("score", math.nan) if untuned.has(race.all_splits) else math.nan
+        self.untuned = untuned
 
     def _generations(self) -> Iterator[list[Candidate]]:
         """An empty one ends a stage. With rates to slow, the first stage leaves them their candidates."""
@@ -167,7 +167,7 @@ class Exploration:
         """Whether the best score has not risen to speak of in many candidates, and in the later half of them."""
         race, tried = self.race, len(self.table.candidates)
         if best := race.incumbent:
-            axis = race_axes(self.table, race.rule.goal, [best], race.all_splits[0])[0]
+            axis = race_axes(self.table, [best], race.all_splits[0])[0]
             paired = self.table.paired([best], race.all_splits, axis)
             if paired.means[0] > self._last_gain[1]:
                 self._last_gain = tried, paired.means[0] + _LEAST_GAIN * paired.errors()[0]

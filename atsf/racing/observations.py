@@ -60,7 +60,7 @@ def _beta(race: Race, best: Candidate) -> float:
 def _goal_losses(race: Race, candidates: list[Candidate]) -> np.ndarray:
     """Losses on the race's own axes. Under a goal, the metrics at an estimator's own threshold do not count."""
     finished = [i for i, c in enumerate(candidates) if c.status == Status.FINISHED and not c.forgotten]
-    axes = race_axes(race.table, race.rule.goal, race.archive, race.all_splits[0])
+    axes = race_axes(race.table, race.archive, race.all_splits[0])
     paired = [race.table.paired([candidates[i] for i in finished], race.all_splits, axis) for axis in axes]
     found = np.full((len(candidates), len(axes)), WORST)
     found[finished] = -np.transpose([scores.means for scores in paired])

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atsf.core.decision_rule import DecisionRule
 from atsf.core.space import Key
 from atsf.problem.definition import Problem
 from atsf.problem.jobs import SACRIFICIAL, Portions
@@ -47,7 +46,7 @@ class Race:
     def __init__(self, problem: Problem, scheduler: Scheduler, rungs: Rungs, options: RaceOptions) -> None:
         self.problem, self.scheduler, self.rungs, self.options = problem, scheduler, rungs, options
         self.table, self.budget = scheduler.table, scheduler.budget
-        self.rule = DecisionRule(problem.goal, problem.dataset.target.n_classes)
+        self.rule = problem.rule
         self.all_splits = rungs.splits[-1].judged_on
         self.archive: list[Candidate] = []  # best first
         self.out_of_time = False
@@ -80,7 +79,7 @@ class Race:
             waiting = [c for c in waiting if not (c.forgotten or self.budget.too_slow(c))]
             if not (waiting and self.incumbent) or self.incumbent.forgotten:
                 continue
-            axis = race_axes(self.table, self.rule.goal, [self.incumbent], last.new[0])[0]
+            axis = race_axes(self.table, [self.incumbent], last.new[0])[0]
             bar, *scores = self.table.paired([self.incumbent, *waiting], last.judged_on, axis).means.round(12)
             ahead = [c for c, score in zip(waiting, scores, strict=True) if score > bar]
             self._fit(ahead, rung.new, len(self.rungs.splits) - step)
@@ -138,7 +137,7 @@ class Race:
 
     def _within_cap(self, candidates: list[Candidate]) -> list[Candidate]:
         """A cap on memorisation can be checked before any real fit."""
-        if self.rule.goal.max_memorization is None:
+        if self.rule.goal.memorization_cap is None:
             return candidates
         self._fit(candidates, (SACRIFICIAL,), len(self.rungs.subsamples) + len(self.rungs.splits) + 1, ranked=False)
         measured = [c for c in candidates if SACRIFICIAL in c.outcomes]
@@ -234,7 +233,7 @@ class Race:
             candidate.finish()
         if weighs := self._weighs_memorization(step):
             self._fit(alive, (SACRIFICIAL,), len(self.rungs.splits) - step)
-        if not final and not can_compare(self.table, self.rule.goal, rung.judged_on):
+        if not final and not can_compare(self.table, rung.judged_on):
             return alive
         policy = Policy(
             self._drop_probability,
@@ -254,7 +253,7 @@ class Race:
         return [entrants[i] for i in newcomers if i in ruling.survivors]
 
     def _field(self, entrants: list[Candidate], portions: Portions, weighs: bool) -> Field:
-        axes, options = race_axes(self.table, self.rule.goal, entrants, portions[0]), self.options
+        axes, options = race_axes(self.table, entrants, portions[0]), self.options
         axes = axes[:1] if self.hurries and self.budget.limit and axes[-1].name == "ranking" else axes
         beta = options.beta or 0.0 if weighs and self.rule.penalises else 0.0
         several = len(portions) > 1 and self.table.splits_stand_alone and not axes[0].pooled

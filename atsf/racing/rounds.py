@@ -36,7 +36,7 @@ class RoundsReader:
     def __init__(self, problem: Problem, dispatcher: Dispatcher, may_choose: bool) -> None:
         self.problem, self.dispatcher = problem, dispatcher
         learner, self.path = last_step(problem.builder.estimator), last_step_path(problem.builder.estimator)
-        fitter, label = fitter_for(learner), problem.scoring.metrics[problem.scoring.main].label
+        fitter, label = fitter_for(learner), problem.scoring.label
         alone = all(type(last_step(variant)) is type(learner) for variant in problem.variants)
         plain = all(name.endswith("sample_weight") for name in problem.dataset.routed.fit)
         self.fitter = fitter if isinstance(fitter, Boosting) and alone and plain else None

@@ -79,7 +79,7 @@ class Screen:
         return max(float(means.max() - means[0]), 1e-12)
 
     def _paired(self, candidates: list[Candidate], portions: Portions) -> list[PairedScores]:
-        axes = race_axes(self.table, self.problem.goal, candidates, portions[0])
+        axes = race_axes(self.table, candidates, portions[0])
         return [self.table.paired(candidates, portions, axis) for axis in axes]
 
     def _cannot_be_judged(self, queue: list[Candidate], last: Portions) -> set[Candidate]:

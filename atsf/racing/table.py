@@ -5,17 +5,19 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from atsf.core.metrics import RATES, Counts, Truth, View, sums_by
+from atsf.core.gaps import gap, gap_view, group_counts
+from atsf.core.metrics import GAPS, Counts, Truth, View, is_lower_better, rate_of, sums_by
 from atsf.core.paired import PairedScores
 from atsf.optimizers.base import WORST
 from atsf.problem.definition import Problem
 from atsf.problem.jobs import SACRIFICIAL, UNTUNED, Outcome, Portion, Portions
 from atsf.problem.objectives import as_loss
-from atsf.racing.candidate import WORST_SACRIFICIAL_ERROR, Candidate, Status
+from atsf.racing.candidate import WORST_SACRIFICIAL_ERROR, Candidate, Status, best_first
 
 PREDICTION_BUDGET = 128 * 2**20  # bytes of predictions that outlive their generation
 _VALUES_AT_ONCE = 2**19  # bounds the memory of a view of many candidates
@@ -36,6 +38,7 @@ class Table:
 
     def __init__(self, problem: Problem) -> None:
         self.dataset, self.objectives = problem.dataset, problem.objectives
+        self.rule = problem.rule
         self.scoring = problem.scoring  # replaced by one with more names if a scorer turns out to return a dict
         self.candidates: list[Candidate] = []
         self.units = self.dataset.units()
@@ -45,6 +48,7 @@ class Table:
             routed.get(self.scoring.names[self.scoring.main]) or next(iter(routed.values()))
         )
         self.has_predictions = self.dataset.target.values is not None  # from every fit that did not fail
+        self.has_responses = True  # among many classes, nothing can stand in for one that is missing
         self.splits_stand_alone = all(self._is_enough(test) for _, test in self.dataset.splits)
         self._truths: dict[Portions, tuple[Truth, np.ndarray]] = {}
         self._sums: dict[tuple[str, Portions], dict[Candidate, np.ndarray]] = defaultdict(dict)  # by axis and rows
@@ -73,6 +77,7 @@ class Table:
             return
         self.scoring = self.scoring.with_names_of(outcome.scores)
         self.has_predictions &= outcome.predicted is not None
+        self.has_responses &= outcome.response is not None or self.n_classes <= 2
         for key, name in self.scoring.names.items():
             if name not in outcome.scores:
                 self._failed_metrics.add(key)
@@ -95,16 +100,19 @@ class Table:
 
     def axis(self, name: str) -> Axis:
         """The axis of a metric or an objective."""
+        if name in GAPS and self.has_predictions:
+            return Axis(name, partial(gap_view, name), pooled=True)
         metric = self.scoring.metrics.get(name) or self.objectives.scorers.get(name)
-        viewed = self.has_predictions and name not in self._failed_metrics
-        return Axis(name, metric.view, metric.reads_response) if metric and viewed else Axis(name)
+        viewed = metric and self.has_predictions and name not in self._failed_metrics
+        if metric and viewed and (self.has_responses or not metric.reads_response):
+            return Axis(name, metric.view, metric.reads_response)
+        return Axis(name)
 
     def truth(self, portions: Portions) -> tuple[Truth, np.ndarray]:
         """The test rows of some portions, end to end, and the unit of each."""
         if portions not in self._truths:
             rows = np.concatenate([self.dataset.rows(portion).test for portion in portions])
-            target: Any = self.dataset.target
-            self._truths[portions] = Truth(target.values[rows], self.weights[rows], target.n_classes), self.units[rows]
+            self._truths[portions] = self.dataset.truth(rows, self.weights), self.units[rows]
         return self._truths[portions]
 
     def split_scores(self, candidates: Sequence[Candidate], portions: Portions, name: str) -> np.ndarray:
@@ -117,7 +125,7 @@ class Table:
     def paired(self, candidates: Sequence[Candidate], portions: Portions, axis: Axis) -> PairedScores:
         """Candidates' scores, unit by unit, on the test rows of portions that all of them ran."""
         if axis.view is None:
-            scores = self.split_scores(candidates, portions, axis.name) * (-1 if axis.name == "predict_time" else 1)
+            scores = self.split_scores(candidates, portions, axis.name) * (-1 if self.is_minimised(axis.name) else 1)
             known = np.isfinite(scores)
             worst = np.where(known, scores, np.inf).min(axis=0)  # an undefined score is as bad as any on its split
             return PairedScores(np.where(known, scores, np.where(known.any(axis=0), worst, 0)), np.ones(len(portions)))
@@ -134,6 +142,11 @@ class Table:
                 weights += np.bincount(units, shares, self.n_units)
         return PairedScores(sums, weights) if weights.any() else PairedScores(sums[:, :1], np.ones(1))
 
+    def is_minimised(self, name: str) -> bool:
+        """A scorer is maximised, unless it is an objective on which the goal sets only a cap."""
+        capped = name in self.objectives.scorers and self.rule.goal.limits.get(name, (0,))[0] == -math.inf
+        return capped or is_lower_better(name)
+
     def can_pair(self, candidate: Candidate, portion: Portion, axis: Axis) -> bool:
         """Whether :meth:`paired` can give a candidate's scores on a portion."""
         remembered = not candidate.forgotten or axis.view is None or candidate in self._sums[axis.name, (portion,)]
@@ -141,11 +154,10 @@ class Table:
 
     def _fill(self, candidates: list[Candidate], part: Portions, axis: Axis, shares: np.ndarray) -> None:
         truth, units = self.truth(part)
-        step = max(_VALUES_AT_ONCE // max(len(units), truth.n_classes**3), 1)
+        step = max(_VALUES_AT_ONCE // max(len(units) * max(truth.n_classes - 1, 1), truth.n_classes**3), 1)
         for chunk in (candidates[start : start + step] for start in range(0, len(candidates), step)):
-            responses = [c.response(part) if axis.reads_response else None for c in chunk]
-            matrix = np.array([c.predictions(part) if r is None else r for c, r in zip(chunk, responses, strict=True)])
             assert axis.view is not None
+            matrix = np.array([c.read_by(axis.view, axis.reads_response, part) for c in chunk])
             sums = sums_by(units, axis.view(truth, matrix) * shares, self.n_units)
             self._sums[axis.name, part].update(zip(chunk, sums, strict=True))
 
@@ -165,7 +177,11 @@ class Table:
         if self.n_classes:
             truth = self.truth(portions)[0]
             counts = Counts(*np.array([truth.counts(c.predictions(portions)) for c in group]).swapaxes(0, 1))
-            columns = {name: RATES[name](counts) for name in ("accuracy", "sensitivity", "specificity", "precision")}
+            rates = "accuracy", "sensitivity", "specificity", "precision"
+            columns = {name: rate_of(name, counts, truth.positive) for name in rates}
+            if truth.sensitive is not None:
+                by_group = [group_counts(truth, c.predictions(portions)) for c in group]
+                columns |= {name: np.array([gap(name, counts) for counts in by_group]) for name in GAPS}
         timed = ["predict_time"] if "predict_time" in self.objectives.beneficial else []
         for name in (*self.objectives.scorers, *timed, *self.scoring.metrics):
             columns[name] = self._mean_score(group, portions, name)
@@ -196,16 +212,22 @@ class Table:
         own = (name for name, metric in self.scoring.metrics.items() if not {name, metric.label} & covered)
         return [*own, *beneficial]
 
+    def finalists(self) -> list[Candidate]:
+        """The candidates that got furthest, in the order in which they came."""
+        scored = [c for c in self.candidates if not c.failure and c.score > -math.inf and not c.forgotten]
+        leader = best_first(scored)[:1]
+        return [c for c in scored if (c.deepest, c.status) == (leader[0].deepest, leader[0].status)]
+
     def trim(self, by_priority: Sequence[Candidate]) -> None:
         """Keep predictions within the memory budget, for the candidates that come first."""
         used = 0
         for i, candidate in enumerate(by_priority):
-            arrays = (array for o in candidate.outcomes.values() for array in (o.predicted, o.response))
+            arrays = (array for o in candidate.outcomes.values() for array in (o.predicted, o.response, o.margin))
             used += sum(array.nbytes for array in arrays if array is not None)
             if i and used > PREDICTION_BUDGET:
                 candidate.forgotten = True
                 for outcome in candidate.outcomes.values():
-                    outcome.predicted = outcome.response = None
+                    outcome.predicted = outcome.response = outcome.margin = None
 
 
 def losses(candidates: Sequence[Candidate], names: list[str]) -> np.ndarray:

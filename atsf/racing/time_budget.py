@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from atsf.fitters.registry import fitter_for
-from atsf.problem.definition import Problem
+from atsf.problem.definition import CALIBRATION_FOLDS, Problem
 from atsf.problem.jobs import SACRIFICIAL, Portion
 from atsf.racing.candidate import Candidate
 
@@ -17,6 +17,7 @@ _FIRST_RUNG_SHARE = 0.4  # of the free time; trying every candidate once is abou
 _OVERDRAFT = 1.3  # a later rung may take this many times an equal share, as each has fewer candidates than the last
 _BLEND_SHARE = 0.25  # of max_time, kept for refitting an ensemble
 _SPARE = 0.1  # of max_time, for the untuned baseline
+_AUDIT_SHARE, _APART_SHARE = 0.03, 0.25  # of max_time, for the audit: as a rule, and where splits part copies of rows
 _MARGIN = 1.25  # on the predicted time of a refit
 _LEAST_POWER = 0.6  # of the rows, with which time is taken to grow; the fixed cost of a small fit hides the true one
 
@@ -35,6 +36,7 @@ class TimeBudget:
     def __init__(self, problem: Problem, start: float, limit: float | None, refit: bool, blend: bool) -> None:
         self.problem, self.dataset, self.start, self.limit, self.refit = problem, problem.dataset, start, limit, refit
         self.reserve = _BLEND_SHARE * limit if limit and blend and refit else 0.0
+        self.audit = (_APART_SHARE if self.dataset.apart else _AUDIT_SHARE) * (limit or 0)  # kept for the audit
         self.held = 0.0  # seconds that are kept for a later stage of the search, which includes its own refit
 
     @property
@@ -49,7 +51,7 @@ class TimeBudget:
 
     def free(self, best: Candidate | None) -> float:
         """Seconds that are not needed to refit a candidate."""
-        return self.left - max(self.reserve + self.held, self.refit_cost(best) if best else 0)
+        return self.left - self.audit - max(self.reserve + self.held, self.refit_cost(best) if best else 0)
 
     def cost(self, candidate: Candidate, portion: Portion, typical: bool = False) -> float:
         """The predicted seconds of a job, at most or typically; 0 if the candidate has never run."""
@@ -64,7 +66,8 @@ class TimeBudget:
 
     def refit_cost(self, candidate: Candidate) -> float:
         """The predicted seconds of a fit on all rows, with a margin."""
-        return _MARGIN * self._plain_cost(candidate, self.dataset.n, scored=False) if self.refit else 0.0
+        fits = CALIBRATION_FOLDS if self.problem.calibrate else 1
+        return _MARGIN * fits * self._plain_cost(candidate, self.dataset.n, scored=False) if self.refit else 0.0
 
     def _plain_cost(self, candidate: Candidate, rows: int, scored: bool) -> float:
         """A fit on some number of rows, from its fits so far. Only one that is scored may be a stand-in's."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -13,9 +14,13 @@ from atsf.core.space import Setting, Space
 from atsf.problem.builder import last_step
 from atsf.problem.dataset import Dataset
 from atsf.problem.jobs import Portions
+from atsf.racing.audit import Audit
+from atsf.racing.candidate import Candidate
 from atsf.racing.generations import Exploration
+from atsf.racing.race import Race
+from atsf.selection.choice import choose
 from atsf.selection.estimate import gain_over
-from atsf.selection.finalists import Finalists
+from atsf.selection.finalists import Finalists, answers_of, out_of_fold
 from atsf.selection.models import Member
 
 
@@ -31,18 +36,32 @@ class Facts(TypedDict):
     cut_short: str | None  # what the finalists were judged on, if not on every split
     converged: bool  # whether it ended early, as more search would not pay
     gains: list[tuple[dict[str, Any], tuple[float, float, float] | None]]  # over each starting point, with an interval
+    untuned_at_goal: dict[str, float]  # its metrics under the same goal; empty if it cannot meet it
+    shuffled: bool  # whether the folds were, as the rows are sorted by their target
+    copies: float  # the share of the rows that are copies, if splits part them
+    flattery: float  # what those add to the score; NaN if there was no time to tell
 
 
-NEWER_FACTS: dict[str, Any] = {"converged": False, "gains": []}  # for a search that was stored without them
+# For a search that was stored without them.
+NEWER_FACTS: dict[str, Any] = {
+    "converged": False,
+    "gains": [],
+    "untuned_at_goal": {},
+    "shuffled": False,
+    "copies": 0.0,
+    "flattery": 0.0,
+}
 
 
-def gather_facts(exploration: Exploration, finalists: Finalists, winner: Member) -> Facts:
+def gather_facts(exploration: Exploration, audit: Audit, finalists: Finalists, winner: Member) -> Facts:
     """The facts of a search that has ended."""
     race, problem = exploration.race, exploration.race.problem
     several = len({type(last_step(variant)) for variant in problem.variants}) > 1
+    untuned, copies = exploration.untuned, problem.dataset.copies
+    untuned = untuned if untuned and untuned.has(race.all_splits) and not (untuned.failure or audit.apart) else None
     return Facts(
         goal=problem.goal,
-        untuned=math.nan if exploration.untuned_score is None else exploration.untuned_score,
+        untuned=untuned.metrics.get("score", math.nan) if untuned else math.nan,
         edges=_edges(problem.space, winner.params),
         families=[problem.family(c.setting) for c in finalists.utilities] if several else [],
         n_fits=race.scheduler.runner.n_fits,
@@ -50,7 +69,23 @@ def gather_facts(exploration: Exploration, finalists: Finalists, winner: Member)
         cut_short=None if finalists.portions == race.all_splits else _described(finalists.portions, problem.dataset),
         converged=exploration.converged,
         gains=[(start.params, _gain(finalists, winner, start)) for start in problem.starts],
+        untuned_at_goal=_at_goal(race, untuned) if untuned and problem.goal != Goal() and not untuned.forgotten else {},
+        shuffled=problem.dataset.shuffled,
+        copies=0.0 if copies is None else 1 - len(np.unique(copies)) / len(copies),
+        flattery=audit.flattery,
     )
+
+
+def _at_goal(race: Race, untuned: Candidate) -> dict[str, float]:
+    """Its memorisation is not measured, so a cap on that is left out."""
+    goal = race.problem.goal
+    caps = {name: cap for name, cap in (goal.at_most or {}).items() if name != "memorization"}
+    goal = replace(goal, max_memorization=None, at_most=caps)
+    oof = out_of_fold(race.table, [untuned], [answers_of(untuned, race.problem.builder)], with_rivals=False)
+    try:
+        return oof.metrics_at(goal, *choose(oof, oof.rule(goal))[:2])
+    except ValueError:
+        return {}
 
 
 def _gain(finalists: Finalists, winner: Member, start: Setting) -> tuple[float, float, float] | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -14,36 +13,33 @@ from atsf.core.checks import unknown
 from atsf.core.drawing import BLUE, GREY, STAR, axes_or_new, labelled
 from atsf.core.text import value_text
 from atsf.core.values import is_number
+from atsf.reports.history import History
 
 
-@dataclass
-class History:
-    """The part of a search's results that shows its course."""
-
-    results: dict[str, Any]
-    scores: np.ndarray
-    winner: int
-    label: str
-
-    def scatter(self, ax: Any, x: np.ndarray) -> None:
-        """Draw each candidate that has an ``x`` by its status."""
-        status, placed = self.results["status"], ~np.isnan(x)
-        early, finished = placed & np.isin(status, ["dropped", "unfinished"]), placed & (status == "finished")
-        if early.any():
-            ax.scatter(
-                x[early], self.scores[early], s=16, facecolor="none", edgecolor=GREY, label="dropped (partial score)"
-            )
-        ax.scatter(x[finished], self.scores[finished], s=26, color=BLUE, label="finished")
-        ax.scatter(x[self.winner], self.scores[self.winner], label="winner", **STAR)
+def _scatter(history: History, ax: Any, x: np.ndarray) -> None:
+    """Draw each candidate that has an ``x`` by its status."""
+    status, placed, scores = history.results["status"], ~np.isnan(x), history.scores
+    early, finished = placed & np.isin(status, ["dropped", "unfinished"]), placed & (status == "finished")
+    if (shown := early & ~np.isnan(scores)).any():
+        label = "dropped, by its gap to the winner"
+        ax.scatter(x[shown], scores[shown], s=16, facecolor="none", edgecolor=GREY, label=label)
+    if (shown := early & np.isnan(scores)).any():
+        edge, style = (
+            np.full(shown.sum(), 0.5 - 0.485 * history.sign),
+            {"color": GREY, "label": "dropped on a subsample"},
+        )
+        ax.plot(x[shown], edge, "|", transform=ax.get_xaxis_transform(), **style)
+    ax.scatter(x[finished], scores[finished], s=26, color=BLUE, label="finished")
+    ax.scatter(x[history.winner], scores[history.winner], label="winner", **STAR)
 
 
 def progress(history: History, ax: Any) -> Any:
     """Scores against the time at which each was settled."""
     ax, times = axes_or_new(ax), history.results["elapsed"]
-    history.scatter(ax, times)
+    _scatter(history, ax, times)
     finished = np.flatnonzero(history.results["status"] == "finished")
     if len(order := finished[np.argsort(times[finished])]):
-        best = np.fmax.accumulate(history.scores[order])
+        best = history.sign * np.fmax.accumulate(history.sign * history.scores[order])
         ax.step([*times[order], times.max()], [*best, best[-1]], where="post", color=BLUE, label="best finished so far")
     ax.set_xlim(left=0)
     return labelled(ax, "seconds", history.label)
@@ -67,7 +63,7 @@ def parameters(history: History, names: Sequence[str]) -> Any:
     for ax in grid.flat[len(names) :]:
         ax.remove()
     for i, (ax, name) in enumerate(zip(grid.flat, names, strict=False)):
-        history.scatter(ax, _positions(ax, columns[name]))
+        _scatter(history, ax, _positions(ax, columns[name]))
         labelled(ax, name, "" if i % width else history.label, None if i else "best")
     return grid.ravel()[: len(names)]
 

@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from atsf.core.goal import Goal
-from atsf.core.text import params_text, value_text
+from atsf.core.metrics import GAPS
+from atsf.core.text import as_read, params_text, value_text
+from atsf.problem.objectives import STANDARD
+from atsf.reports.notes import notes_on
+from atsf.selection.choice import best_point
 from atsf.selection.estimate import Estimate
 from atsf.selection.models import FinalModel
 
-_IGNORED = 0.2  # a model that finds less than this share of the rare class gets a note
+_LITTLE, _MUCH = 0.2, 0.7  # of shuffled targets
+Rows = list[tuple[str, str]]
 
 
 def _classes(search: Any) -> str:
     oof = search.front_._oof
     shares = np.bincount(oof.rows.truth.y, minlength=len(oof.rows.classes)) / len(oof.rows.truth.y)
+    if (chosen := oof.rows.classes.chosen) is not None:
+        positive = value_text(oof.rows.classes.positive)
+        return f"{len(shares)} classes; the positive one is {positive}, {shares[chosen]:.1%} of the rows"
     if oof.rows.n_classes != 2:
         rarest = value_text(oof.rows.classes.labels[shares.argmin()])
         return f"{len(shares)} classes; the rarest, {rarest}, is {shares.min():.1%} of the rows"
@@ -46,48 +55,92 @@ def _gain(search: Any, start: dict[str, Any], gain: tuple[float, float, float] |
         return "it failed, or did not finish"
     if params_text(start) == params_text(search.best_params_) and not any(gain):
         return "this is the winner"
-    return (
-        f"the winner gains {gain[0]:+.3g} in {search.front_._oof.label} (95% interval {gain[1]:+.3g} to {gain[2]:+.3g})"
+    label = as_read(search.front_._oof.label)[0]
+    return f"the winner gains {gain[0]:+.3g} in {label} (95% interval {gain[1]:+.3g} to {gain[2]:+.3g})"
+
+
+def _figure(label: str, value: float) -> str:
+    name, sign = as_read(label)
+    return f"{name} {sign * value:.3g}" + " seconds per row" * (name == "predict_time")
+
+
+def _named(estimate: Estimate) -> str:
+    return str(estimate) if estimate.metric.startswith("neg_") else f"{estimate.metric} {estimate}"
+
+
+def _expected(search: Any, model: FinalModel) -> Rows:
+    """The goal's own measure, and then what else the user asked about."""
+    goal, estimates, lead, oof = search._facts["goal"], model.estimate, search.estimate_, search.front_._oof
+    seen = model.metrics.get(next(name for name, estimate in estimates.items() if estimate is lead), math.nan)
+    rows = [("Expect", f"{_named(lead)} on new data; it scored {as_read(lead.metric)[1] * seen:.3g} in the search")]
+    added = [name for name in search.front_.objectives if name not in STANDARD and not name.startswith("sacrificial_")]
+    sided = ["cost"] * goal.has_costs + ["sensitivity", "specificity", "precision"] * oof.rows.has_sides
+    shown = {lead.metric, "memorization"}
+    for name in map(oof.key, [*sided, *goal.limits, *added, *(GAPS if GAPS[0] in estimates else ()), "score"]):
+        label = estimates[name].metric if name in estimates else name
+        if label not in shown and name in estimates and not math.isnan(estimates[name].score):
+            rows.append(("", _named(estimates[name])))
+        elif label not in shown and name in model.metrics and name not in estimates:
+            rows.append(("", _figure(label, model.metrics[name])))
+        shown.add(label)
+    return rows
+
+
+def _margin(search: Any, model: FinalModel) -> Rows:
+    """What it costs to have the floors hold on new data, and not merely out of fold."""
+    goal, (oof, choice) = search._facts["goal"], model._answers()
+    if not (goal.floors and goal.confidence) or choice.threshold is None:
+        return []
+    rule = oof.rule(replace(goal, confidence=None))
+    name, bare = (
+        oof.key(rule.criterion),
+        oof.metrics_at(goal, choice.finalist, best_point(oof, rule, choice.finalist).threshold),
     )
+    (label, sign), cost = as_read(oof.label if name == "score" else name), abs(bare[name] - model.metrics[name])
+    text = (
+        f"holding the floor with confidence {goal.confidence} costs {cost:.2g} in {label}: with confidence=None it "
+        f"would score {sign * bare[name]:.3g}, and the floor would fail on new data about half of the time"
+    )
+    return [("Margin", text)]
 
 
-def _notes(search: Any, model: FinalModel, trivial: tuple[str, float] | None) -> list[str]:
-    facts, estimate, notes = search._facts, search.estimate_, []
-    goal = facts["goal"]
-    if facts["cut_short"]:
-        notes.append(f"The search was cut short: the finalists were judged on {facts['cut_short']}.")
-    if facts["converged"]:
-        notes.append("The search ended before max_time: the best score had stopped rising, so more would not pay.")
-    if trivial and not goal.moves_threshold and not estimate.low > trivial[1]:
-        notes.append("Nothing beat the trivial baseline by more than chance could explain.")
-    if goal == Goal() and model is search.best_member_ and search.best_score_ < facts["untuned"]:
-        notes.append("The winner does not beat the untuned estimator. Consider keeping that, or widening the space.")
-    oof = search.front_._oof
-    if oof.rows.n_classes == 2 and goal == Goal():
-        rare = int(np.mean(oof.rows.truth.y) <= 0.5)
-        name = ("specificity", "sensitivity")[rare]
-        if (found := model.metrics[name]) < _IGNORED:
-            label = value_text(oof.rows.classes.labels[rare])
-            how = (
-                f"never predicts the rare class, {label}" if found == 0 else f"finds only {found:.0%} of class {label}"
-            )
-            notes.append(
-                f"The winner {how}. If that class matters, use goal=Goal(min_{name}=0.8) or "
-                f"goal=Goal({('fp', 'fn')[rare]}_cost=5), or give the same terms to front_.pick()."
-            )
-    if model.threshold is not None and math.isinf(model.threshold):
-        label = value_text(oof.rows.classes.labels[int(model.threshold < 0)])
-        notes.append(f"The goal is best met by predicting {label} for every row. Relax it, or improve the model.")
-    if facts["edges"]:
-        notes.append(f"At the edge of the space, where a wider range may do better: {'; '.join(facts['edges'])}.")
-    return notes
+def _memorisation(share: float) -> str:
+    if share < _LITTLE:
+        meaning = "so it has little room to fit noise"
+    elif share < _MUCH:
+        meaning = "so it has some room to fit noise, which the figures above allow for"
+    else:
+        meaning = (
+            "so it can store its training rows. That is usual for forests and boosting and the figures above allow for "
+            "it, but leaks between folds would flatter it. front_.pick(max_memorization=...) gives a simpler model"
+        )
+    return f"the winner learns {share:.0%} of shuffled targets (0% is chance), {meaning}"
 
 
-def summary_rows(search: Any) -> list[tuple[str, str]]:
+def _baselines(search: Any, trivial: tuple[str, float] | None) -> Rows:
+    facts, oof, label = search._facts, search.front_._oof, search.estimate_.metric
+    goal, truth = facts["goal"], oof.rows.truth
+    if math.isnan(facts["untuned"]):
+        untuned = "was not scored"
+    elif search._measure in facts["untuned_at_goal"]:
+        untuned = f"has {_figure(label, facts['untuned_at_goal'][search._measure])} at the same goal"
+    else:
+        untuned = (
+            f"has {_figure(oof.label, facts['untuned'])}" if goal == Goal() else "has no figure that meets the goal"
+        )
+    rows = [("Baselines", f"the untuned estimator {untuned}")]
+    if trivial and not goal.floors:
+        rows.append(("", f"the trivial baseline, {trivial[0]}, has {_figure(label, trivial[1])}"))
+    if goal.has_costs:
+        costs = (goal.cost(truth.sided().counts(np.full(len(truth.y), k))) for k in (0, 1))
+        rows.append(("", f"the cheaper constant answer has cost {min(map(float, costs)):.3g}"))
+    return rows
+
+
+def summary_rows(search: Any) -> Rows:
     """The summary, as labels and their text."""
     facts, winner, oof = search._facts, search.best_member_, search.front_._oof
-    model, estimate, trivial = search.ensemble_ or winner, search.estimate_, oof.rows.trivial(search.estimate_.metric)
-    goal = facts["goal"]
+    model, goal, trivial = search.ensemble_ or winner, facts["goal"], oof.rows.trivial(search.estimate_.metric)
     rows = [("Winner", params_text(winner.params) or "the estimator as given")]
     if search.ensemble_:
         shares = zip(search.ensemble_.members, search.ensemble_.weights, strict=True)
@@ -97,28 +150,13 @@ def summary_rows(search: Any) -> list[tuple[str, str]]:
         rows.append(("Ensemble", "none: no blend beat the best single model, or there was no time for one"))
     if goal != Goal():
         threshold = "the estimator's own threshold" if model.threshold is None else f"threshold {model.threshold:.4g}"
-        rows.append(("Goal", f"{goal!r}, with {threshold}" if oof.rows.n_classes == 2 else repr(goal)))
-    seen = model.metrics.get("score" if estimate is model.estimate.get("score") else estimate.metric, math.nan)
-    rows.append(("Expect", f"{estimate.metric} {estimate} on new data; it scored {seen:.3g} in the search"))
-    shown = ("cost",) * goal.has_costs + ("sensitivity", "specificity", "precision") * (oof.rows.n_classes == 2)
-    others: list[Estimate] = [model.estimate[name] for name in shown if name != estimate.metric]
-    rows += [("", f"{other.metric} {other}") for other in others if not math.isnan(other.score)]
+        rows.append(("Goal", f"{goal!r}, with {threshold}" if oof.rows.has_sides else repr(goal)))
+    rows += _expected(search, model) + _margin(search, model)
     if oof.rows.classes:
         rows.append(("Classes", _classes(search)))
     if "memorization" in winner.metrics:
-        rows.append(
-            (
-                "Memorisation",
-                f"the winner learns {winner.metrics['memorization']:.0%} of shuffled targets (0% is chance)",
-            )
-        )
-    untuned = "was not scored" if math.isnan(facts["untuned"]) else f"has {oof.label} {facts['untuned']:.3g}"
-    rows.append(("Baselines", f"the untuned estimator {untuned}"))
-    if trivial:
-        rows.append(("", f"the trivial baseline, {trivial[0]}, has {estimate.metric} {trivial[1]:.3g}"))
-    if goal.has_costs:
-        costs = (goal.cost(oof.rows.truth.counts(np.full(len(oof.rows.truth.y), k))) for k in (0, 1))
-        rows.append(("", f"the cheaper constant answer has cost {min(map(float, costs)):.3g}"))
+        rows.append(("Memorisation", _memorisation(winner.metrics["memorization"])))
+    rows += _baselines(search, trivial)
     rows += [
         ("Start", f"{params_text(params) or 'as given'}: {_gain(search, params, gain)}")
         for params, gain in facts["gains"]
@@ -129,4 +167,4 @@ def summary_rows(search: Any) -> list[tuple[str, str]]:
     tally = f"{status['finished']} finished, {status['dropped']} dropped, {status['failed']} failed"
     work = f"{len(search.front_)} on the front; {facts['n_fits']} fits in {facts['seconds']:.3g} s"
     rows.append(("Candidates", f"{status.total()} tried: {tally}; {work}"))
-    return rows + [("Note", note) for note in _notes(search, model, trivial)]
+    return rows + [("Note", note) for note in notes_on(search, model, trivial)]

@@ -25,7 +25,7 @@ def no_winner(candidates: list[Candidate], rule: DecisionRule) -> ValueError:
         return ValueError(
             f"All {len(failed)} candidates failed. Use error_score='raise' for a traceback. {_first_failure(failed)}"
         )
-    if rule.goal.max_memorization is not None and not any(c.deepest for c in candidates):
+    if rule.goal.memorization_cap is not None and not any(c.deepest for c in candidates):
         return rule.over_cap(min((c.sacrificial.get("memorization", np.inf) for c in candidates), default=np.inf))
     return ValueError("No candidate got a finite score. Check that scoring suits these targets and splits.")
 

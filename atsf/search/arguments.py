@@ -37,6 +37,7 @@ _RULES: dict[str, tuple[Any, str]] = {
     "fit_timeout": (_is_seconds, "a number of seconds above 0, or None"),
     "subsample": (lambda v: v is None or _is_auto(v) or is_between(v, 1e-4, 1), "'auto', a share of the rows, or None"),
     "refit": (lambda v: is_flag(v) or isinstance(v, str) or callable(v), "True, False, a metric's name or a callable"),
+    "calibrate": (is_flag, "True or False"),
     "ensemble": (is_flag, "True or False"),
     "return_train_score": (is_flag, "True or False"),
     "checkpoint": (lambda v: isinstance(v, str | os.PathLike | None) and v != "", "a file's path, or None"),

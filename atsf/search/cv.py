@@ -20,22 +20,25 @@ from atsf.execution.stores import File, Memory
 from atsf.problem.callbacks import CallbackSupportMixin, Hooks, subtask, with_callbacks
 from atsf.problem.dataset import Dataset
 from atsf.problem.scoring import own_scorer, scorer_specs
+from atsf.racing.audit import Audit
 from atsf.racing.generations import Exploration
 from atsf.racing.race import Race
 from atsf.reports.facts import NEWER_FACTS, gather_facts
+from atsf.reports.history import History
 from atsf.reports.progress import progress_bar
 from atsf.reports.results import cv_results, with_winner
 from atsf.reports.summary import summary_rows
 from atsf.reports.trouble import no_winner, warn_of_trouble
 from atsf.search.arguments import check_arguments
 from atsf.search.best_estimator import BestEstimatorMixin
-from atsf.search.checks import define_problem, promises_grid_searchs_answer
+from atsf.search.checks import define_problem
 from atsf.search.wiring import choose_seed, open_exploration
 from atsf.selection.ensemble import build_ensemble
 from atsf.selection.estimate import Estimate
 from atsf.selection.finalists import Finalists, find_finalists
 from atsf.selection.front import led_by
-from atsf.selection.models import Member, fit_final
+from atsf.selection.models import Member
+from atsf.selection.shipping import fit_final
 
 
 class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
@@ -52,11 +55,12 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
     goal : Goal, optional
         Replaces the main score in racing and choosing, and sets the threshold that ``predict`` uses.
     pos_label : label, optional
-        The positive one of two classes. By default 1 or True where the labels are such, and otherwise the rarer
-        class; a one-sided goal or scorer then needs it stated.
+        The positive class. Of two, it is by default 1 or True where the labels are such, and otherwise the rarer; a
+        one-sided goal or scorer then needs it stated. Among many, it is the one that a goal sets against the rest.
     objectives : "auto", list of str or dict of scorers, default="auto"
         Beneficial objectives: ``"error"``, ``"sensitivity"``, ``"specificity"`` (these three by default, for a
-        classifier), ``"predict_time"``, or any scorer's name.
+        classifier), ``"predict_time"``, any scorer's name, and with ``sensitive_features``
+        ``"demographic_parity_difference"`` or ``"equalized_odds_difference"``.
     sacrificial : "auto" or list of str, default="auto"
         Metrics whose distance from chance on shuffled labels is minimised: the same three, or ``"f1_macro"``.
         ``()`` turns them off.
@@ -72,7 +76,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
     max_time : float, optional
         Seconds for the search and the refit. Results then depend on the machine.
     cv : int, splitter or iterable, optional
-        As in GridSearchCV.
+        As in GridSearchCV, but a regression file that is sorted by its target gets shuffled folds by default.
     race : float or None, default=0.8
         A candidate may be dropped once one that memorises no more dominates it with this probability. With None,
         each gets every split.
@@ -83,6 +87,8 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         As in GridSearchCV. A callable turns the race off, so that it compares like with like.
     ensemble : bool, default=False
         Predict with a weighted blend of finalists.
+    calibrate : bool, default=False
+        Give calibrated probabilities, from any classifier. Thresholds are then in those units.
     fit_timeout : float, optional
         Seconds for one fit and its scoring. Fits then run in worker processes, so that one can be ended.
     checkpoint : path, optional
@@ -108,7 +114,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
     best_estimator_, best_params_, best_index_, best_score_, scorer_, n_splits_, refit_time_, multimetric_
         As in GridSearchCV. ``best_score_`` flatters the winner, having chosen it.
     estimate_ : Estimate
-        The score to expect on new data, with a 95% interval.
+        The score to expect on new data, with a 95% interval. Under a goal, it is of what the goal optimises.
     front_ : Front
     best_member_ : Member
         The winner.
@@ -145,6 +151,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         subsample: float | str | None = "auto",
         refit: Any = True,
         ensemble: bool = False,
+        calibrate: bool = False,
         fit_timeout: float | None = None,
         checkpoint: Any = None,
         start_from: Any = None,
@@ -172,6 +179,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         self.subsample = subsample
         self.refit = refit
         self.ensemble = ensemble
+        self.calibrate = calibrate
         self.fit_timeout = fit_timeout
         self.checkpoint = checkpoint
         self.start_from = start_from
@@ -195,7 +203,8 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         X, y
             Passed to the estimator as they are.
         **params
-            ``groups``, ``sample_weight`` and other metadata, as in GridSearchCV.
+            ``groups``, ``sample_weight`` and other metadata, as in GridSearchCV. ``sensitive_features`` gives each
+            row's group of people. It never reaches the estimator.
         """
         start, interrupt = time.perf_counter(), None
         check_arguments(self)
@@ -208,13 +217,15 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
                 open_exploration(self, problem, checkpoint, start, context) as exploration,
                 progress_bar(exploration.race, exploration.plan.n_candidates, self.verbose > 0),
             ):
+                audit = Audit(exploration.race)
                 try:
                     exploration.run()
+                    audit.run(smaller_fits=problem.rule.sets_threshold or not problem.as_grid_search)
                 except KeyboardInterrupt as error:
                     interrupt = error
             self._kept = checkpoint.store.contents if checkpoint and isinstance(checkpoint.store, Memory) else b""
             try:
-                self._conclude(exploration, hooks, context)
+                self._conclude(exploration, audit, hooks, context)
             finally:
                 if interrupt:
                     raise interrupt
@@ -225,19 +236,18 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
             return Checkpoint(File(self.checkpoint))
         return Checkpoint(Memory(getattr(self, "_kept", b""))) if self.warm_start else None
 
-    def _conclude(self, exploration: Exploration, hooks: Hooks, context: Any) -> None:
+    def _conclude(self, exploration: Exploration, audit: Audit, hooks: Hooks, context: Any) -> None:
         race, problem = exploration.race, exploration.race.problem
-        exact = promises_grid_searchs_answer(self, problem.objectives)
-        finalists = find_finalists(race.table, problem.builder, race.options.beta, exact)
+        finalists = find_finalists(audit)
         if finalists is None:
             raise no_winner(race.table.candidates, race.rule)
         self._keep_results(race, finalists)
         warn_of_trouble(race.table.candidates, self.cv_results_)
-        self._keep_winner(problem.goal)
+        self._keep_winner(problem.goal, problem.as_grid_search and bool(audit.apart))
         costs = [race.budget.refit_cost(candidate) for candidate in finalists.utilities] if self.ensemble else []
         self.ensemble_ = build_ensemble(self.front_, problem.goal, costs, race.budget.left) if self.ensemble else None
         caught = self._refit(problem.dataset, hooks, context) if self.refit else []
-        self._facts = gather_facts(exploration, finalists, self.best_member_)
+        self._facts = gather_facts(exploration, audit, finalists, self.best_member_)
         reissue(race.scheduler.runner.warnings + Counter(caught))
 
     def _keep_results(self, race: Race, finalists: Finalists) -> None:
@@ -251,9 +261,10 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         single = own_scorer(race.problem.variants) if self.scoring is None else scorers.get("score")
         self.scorer_ = scorers if scorer_specs(self.scoring) else single
 
-    def _keep_winner(self, goal: Goal) -> None:
-        by_user = callable(self.refit)
-        winner = self._chosen_by_refit() if by_user else self.front_.pick(goal)
+    def _keep_winner(self, goal: Goal, despite_copies: bool) -> None:
+        """With ``despite_copies``, GridSearchCV's winner stands, though a pick would go by other folds."""
+        by_user, first = callable(self.refit), despite_copies and goal == Goal()
+        winner = self._chosen_by_refit() if by_user else self.front_._finalists[0] if first else self.front_.pick(goal)
         self.front_ = led_by(self.front_, winner)
         rank = None if by_user else f"rank_test_{self._main}"
         self.cv_results_ = with_winner(self.cv_results_, self.front_, winner.index, rank)
@@ -272,7 +283,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
     def _refit(self, dataset: Dataset, hooks: Hooks, context: Any) -> list[tuple[str, str]]:
         """Fit the final model, and return its warnings."""
         caught: list[tuple[str, str]] = []
-        start, model = time.perf_counter(), (self.ensemble_ or self.best_member_)._assemble(as_searched=True)
+        start, model = time.perf_counter(), (self.ensemble_ or self.best_member_)._assemble(dataset)
         task = hooks.task(subtask(context, "refit-with-best-params"), dataset.X, dataset.y)
         with task as watch, watch(model), recording(caught):
             self.best_estimator_ = fit_final(model, dataset)
@@ -281,12 +292,16 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
 
     @property
     def estimate_(self) -> Estimate:
-        """The score to expect on new data, corrected for the winner's having been chosen from many."""
+        """What to expect on new data: of the score, or under a goal of what that optimises."""
         check_is_fitted(self, "best_member_")
         estimates = (self.ensemble_ or self.best_member_).estimate
-        goal = self._facts["goal"]  # a custom scorer has no value at a threshold or for a blend, so another stands in
-        names = "score", goal.maximize or (goal.criterion if goal.moves_threshold else ""), "accuracy", "r2"
-        return next(estimates[name] for name in names if name in estimates)
+        return next(estimates[name] for name in (self._measure, "score", "accuracy") if name in estimates)
+
+    @property
+    def _measure(self) -> str:
+        oof = self.front_._oof
+        rule = oof.rule(self._facts["goal"])
+        return oof.key(rule.criterion if rule.sets_threshold and rule.metric == "ranking" else rule.metric)
 
     def summary(self) -> str:
         """One screen of plain words: the winner, and how far to trust it."""
@@ -294,26 +309,29 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         return labelled_lines(summary_rows(self))
 
     def plot_progress(self, ax: Any = None) -> Any:
-        """Draw each candidate's score against time, with the best so far. Return the matplotlib axes."""
+        """Draw each candidate's score against time, with the best so far. Return the matplotlib axes.
+
+        A dropped candidate ran fewer splits, so it is drawn as far from the winner as it was on those.
+        """
         from atsf.reports import plots
 
-        return plots.progress(plots.History(*self._history()), ax)
+        return plots.progress(self._history(), ax)
 
     def plot_parameters(self, *names: str) -> Any:
         """Draw the score against each parameter, or against those named. Return an array of matplotlib axes."""
         from atsf.reports import plots
 
-        return plots.parameters(plots.History(*self._history()), names)
+        return plots.parameters(self._history(), names)
 
-    def _history(self) -> tuple[dict[str, Any], np.ndarray, int, str]:
+    def _history(self) -> History:
         check_is_fitted(self, "best_member_")
-        return self.cv_results_, self.cv_results_[f"mean_test_{self._main}"], self.best_index_, self.front_._oof.label
+        return History.of(self.cv_results_, self._main, self.best_index_, self.front_._oof.label)
 
     def __getstate__(self) -> dict[str, Any]:
         return stamped(super().__getstate__())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = {"start_from": None, "warm_start": False} | unstamped(state)  # which format 1 lacks
+        state = {"start_from": None, "warm_start": False, "calibrate": False} | unstamped(state)  # which format 1 lacks
         super().__setstate__(state | ({"_facts": NEWER_FACTS | dict(state["_facts"])} if "_facts" in state else {}))
 
     # scikit-learn offers no public way to replace its diagram in a notebook, so these two override its own methods.

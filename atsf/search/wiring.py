@@ -60,7 +60,8 @@ def build_evaluator(search: Any, problem: Problem, n_candidates: int) -> Evaluat
         problem.objectives,
         exact=drop_probability(search) is None,
         train_scores=search.return_train_score,
-        every_class=search.ensemble,
+        blending=search.ensemble,
+        calibrating=search.calibrate,
         raise_errors=search.error_score == "raise",
     )
     dispatcher = Dispatcher(problem, SearchSize(dataset.n, n_candidates, search.max_time), racing=not scorekeeper.exact)
@@ -154,9 +155,14 @@ def _identity(search: Any, problem: Problem) -> dict[str, Any]:
         SPACE: [[(dim.name, _unfitted(dim.source)) for dim in branch] for branch in problem.space.branches],
         "splits (cv)": dataset.splits,
         "scoring": [search.scoring, dataset.routed.score, search.return_train_score],
-        "objectives": [search.objectives, problem.objectives.sacrificial],
+        "objectives": [
+            search.objectives,
+            problem.objectives.sacrificial,
+            *problem.objectives.added,
+            *["calibrate"] * search.calibrate,
+        ],
         "pos_label": target.classes and target.classes.labels.tolist(),
-        "ensemble": search.ensemble and target.n_classes > 2,
+        "ensemble": (search.ensemble or search.calibrate or target.has_sides) and target.n_classes > 2,
         "scikit-learn settings (set_config)": [get_config()["transform_output"]],
     }
 

@@ -1,92 +1,89 @@
-"""The weights of a blend: greedy selection with replacement (Caruana et al. 2004), on out-of-fold squared error."""
+"""The weights of a blend: greedy selection with replacement (Caruana et al. 2004), on an out-of-fold loss."""
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from atsf.core.decision_rule import DecisionRule
-from atsf.core.metrics import Counts
-from atsf.selection.estimate import Estimate, defined_rates, resamples, summarise
-from atsf.selection.out_of_fold import Finalist, OutOfFold, ScoredRows
+from atsf.selection.bootstrap import resamples
+from atsf.selection.calibration import of_probabilities, through_sigmoid
+from atsf.selection.out_of_fold import OutOfFold
+from atsf.selection.scored_rows import Finalist
 
-_STEPS = 12  # and so the most members, each of which must be refitted
-_RESAMPLES = 200  # half of a single model's, as each repeats the selection
-
-
-def _probabilities(rows: ScoredRows, finalist: Finalist) -> np.ndarray:
-    """Rows by outputs, on one scale: margins pass through a fitted sigmoid, as in CalibratedClassifierCV."""
-    from sklearn.linear_model import LogisticRegression  # which would slow down `import atsf`
-
-    if rows.classes is None:
-        return np.asarray(finalist.predicted[:, None])
-    values = finalist.response.reshape(len(finalist.response), -1)
-    if finalist.response_method == "predict_proba":
-        return np.asarray(values)
-    truth, two_classes, columns = rows.truth, rows.n_classes == 2, []
-    for label, margins in enumerate(values.T, start=int(two_classes)):
-        x = 10 * ((margins - margins.mean()) / (margins.std() or 1))[:, None]  # so wide that the penalty hardly counts
-        members = truth.y == label
-        fitted = members.any() and LogisticRegression().fit(x, members, truth.weights / truth.weights.mean())
-        columns.append(fitted.predict_proba(x)[:, 1] if fitted else np.zeros(len(x)))
-    stacked = np.column_stack(columns)
-    return stacked if two_classes else stacked / stacked.sum(axis=1, keepdims=True)
-
-
-def _greedy(gram: np.ndarray) -> np.ndarray:
-    """Weights, from inner products of the finalists' residuals: add whoever helps most, and keep the best step."""
-    counts, best, lowest = np.zeros(len(gram)), np.zeros(len(gram)), np.inf
-    for step in range(1, _STEPS + 1):
-        errors = (counts @ gram @ counts + 2 * gram @ counts + gram.diagonal()) / step**2
-        counts[errors.argmin()] += 1
-        if errors.min() < lowest * (1 - 1e-9):
-            best, lowest = counts / step, errors.min()
-    return best
+_STEPS = 24
+_RESAMPLES = 40  # that repeat the selection, to tell what it gains by luck
+_MOST_ROWS = 20_000  # that the weights are chosen on
 
 
 class Blender:
-    """Blends a pool of finalists."""
+    """Blends a pool of finalists.
+
+    Log loss and absolute error are minimised as they are. Any other score is too rough or too slow to weigh by, and
+    squared error stands in for it.
+    """
 
     def __init__(self, oof: OutOfFold, pool: list[int]) -> None:
         self.oof, self.rows, self.pool = oof, oof.rows, list(pool)
-        label = oof.label if self.rows.view_of(oof.label) or self.rows.classes else "r2"
-        self._view = self.rows.view_of(label)
-        self._name = "score" if label == oof.label else label  # a custom scorer cannot score a blend out of fold
-        y, self._outputs = self.rows.truth.y, np.array([_probabilities(self.rows, oof.finalists[i]) for i in pool])
-        width = self._outputs.shape[2]
-        self._residuals = self._outputs - (y[:, None] if width == 1 else np.eye(width)[y])
+        self._outputs = np.array([self._output(oof.finalists[i]) for i in pool])
+        self._used = np.sort(np.random.default_rng(self.rows.seed).permutation(len(self.rows.units))[:_MOST_ROWS])
+        y, outputs = self.rows.truth.y[self._used], self._outputs[:, self._used]
+        if oof.label == "neg_log_loss":  # only the probability of each row's own class counts
+            self._terms = outputs[:, np.arange(len(y)), y] if outputs.ndim == 3 else np.where(y, outputs, 1 - outputs)
+        else:
+            self._terms = outputs - (np.eye(outputs.shape[2])[y] if outputs.ndim == 3 else y)
 
-    def leave_out(self, place: int) -> None:
-        """Take one finalist out of the pool."""
-        self._outputs, self._residuals = (np.delete(part, place, axis=0) for part in (self._outputs, self._residuals))
-        del self.pool[place]
+    def _output(self, finalist: Finalist) -> np.ndarray:
+        """Predictions, or probabilities: margins pass through a sigmoid."""
+        if self.rows.classes is None:
+            return np.asarray(finalist.predicted)
+        as_it_is = finalist.response_method == "predict_proba"
+        return np.asarray(finalist.response) if as_it_is else through_sigmoid(self.rows, finalist.response)
 
-    def blend(self, fitted_on: np.ndarray, scored_on: np.ndarray) -> tuple[np.ndarray, Finalist]:
-        """The weights that one weighting of the rows chooses, and the blend's answers, scored by another."""
-        scaled = (self._residuals * np.sqrt(np.abs(fitted_on))[:, None]).reshape(len(self.pool), -1)
-        weights = _greedy(scaled @ scaled.T)
+    def weights(self, allowed: np.ndarray | None = None, counts: np.ndarray | float = 1.0) -> np.ndarray:
+        """Add whoever helps most, again and again, and keep the best step. ``counts`` weigh the rows."""
+        row_weights = np.abs(self.rows.truth.weights * counts)[self._used]
+        places = np.arange(len(self.pool)) if allowed is None else np.flatnonzero(allowed)
+        terms, taken, best, lowest = self._terms[places], np.zeros(len(places)), np.zeros(len(self.pool)), np.inf
+        squared = self.oof.label not in ("neg_log_loss", "neg_mean_absolute_error")
+        scaled = (terms.swapaxes(1, -1) * np.sqrt(row_weights)).reshape(len(terms), -1) if squared else terms[:, :0]
+        gram = scaled @ scaled.T
+        for step in range(1, _STEPS + 1):
+            if squared:
+                losses = (taken @ gram @ taken + 2 * gram @ taken + gram.diagonal()) / step**2
+            else:
+                mixed = (taken @ terms + terms) / step
+                losses = (-np.log(mixed.clip(1e-15)) if self.rows.classes else np.abs(mixed)) @ row_weights
+            taken[losses.argmin()] += 1
+            if losses.min() < lowest * (1 - 1e-9):
+                best[places], lowest = taken / step, losses.min()
+        return best
+
+    def answers(self, weights: np.ndarray) -> Finalist:
+        """Those of a blend."""
         mixed = np.tensordot(weights, self._outputs, 1)
-        if self.rows.n_classes > 2:
-            return weights, Finalist({}, mixed.argmax(axis=1))
-        response = mixed[:, 0]
-        predicted = (response > 0.5).view(np.uint8) if self.rows.classes else response
-        return weights, Finalist(self._score(response, scored_on), predicted, response, "predict_proba")
+        return of_probabilities(mixed) if self.rows.classes else Finalist({}, mixed)
 
-    def _score(self, response: np.ndarray, row_weights: np.ndarray) -> dict[str, float]:
-        """The main score, unless it is a rate."""
-        if self._view is None or not row_weights.any():
-            return {} if self._view is None else {self._name: np.nan}
-        values = self._view(self.rows.truth._replace(weights=row_weights), response[None])[0]
-        return {self._name: float(np.average(values, weights=row_weights))}
+    def as_refitted(self, weights: np.ndarray, responses: Any) -> Any:
+        """Responses of a blend of fold models, moved to the same ranks among those of a blend of refits."""
+        shares, moved = self.rows.truth.of_positive(self._outputs), []
+        for i, own in zip(self.pool, shares, strict=True):
+            ranking = self.rows.ranking(finalist := self.oof.finalists[i])
+            refitted = finalist.as_refitted(ranking)
+            as_it_is = finalist.response_method == "predict_proba"
+            moved.append(refitted if as_it_is else np.interp(refitted, np.sort(ranking), np.sort(own)))
+        before, after = np.sort(weights @ shares), np.sort(weights @ np.array(moved))
+        return responses + np.interp(responses, before, after - before)
 
-    def estimate(self, rule: DecisionRule) -> dict[str, Estimate]:
-        """Repeat the choice of weights, and of any threshold, in each resample."""
-        rows, truth, counts, scores = self.rows, self.rows.truth, [], []
+    def luck(self, weights: np.ndarray, label: str) -> float:
+        """What a score gains by weights that were chosen on the same rows, going by resamples of the choice."""
+        rows, gains = self.rows, []
+        if (view := rows.view_of(label)) is None:
+            return 0.0
         for draws in resamples(rows.n_units, rows.seed, _RESAMPLES):
-            inside = truth._replace(weights=truth.weights * draws[rows.units])
-            outside = truth._replace(weights=truth.weights * (draws[rows.units] == 0))
-            blend = self.blend(inside.weights, outside.weights)[1]
-            threshold = rule.best_point(inside, blend.response).threshold if rule.sets_threshold else None
-            scores.append(blend.metrics)
-            counts += [outside.counts(blend.called(threshold))] if rows.classes else []
-        samples = defined_rates(self.oof, rule.goal, Counts(*np.array(counts).swapaxes(0, 1))) if counts else {}
-        return summarise(self.oof, samples | {name: np.array([s[name] for s in scores]) for name in scores[0]})
+            outside = np.flatnonzero(draws[rows.units] == 0)
+            blends = [self.answers(own) for own in (weights, self.weights(counts=draws[rows.units]))]
+            if (truth := rows.truth.part(outside)).weights.any():
+                values = view(truth, np.array([rows.read_by(label, blend)[outside] for blend in blends]))
+                gains.append(np.average(values[0] - values[1], weights=truth.weights))
+        return max(float(np.mean(gains)), 0.0) if gains else 0.0

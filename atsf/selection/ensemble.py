@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from atsf.core.decision_rule import DecisionRule
 from atsf.core.goal import Goal
 from atsf.core.stored import stamped, unstamped
+from atsf.problem.dataset import Dataset
 from atsf.selection.blend import Blender
-from atsf.selection.choice import eligible, metrics_at
-from atsf.selection.estimate import Estimate
+from atsf.selection.choice import Choice, choose, eligible
+from atsf.selection.estimate import Estimate, estimate_choice
 from atsf.selection.front import Front
 from atsf.selection.models import FinalModel, Member
 from atsf.selection.out_of_fold import OutOfFold
+from atsf.selection.shipping import calibration_folds, with_numbered_classes
 
 _POOL = 32  # the best finalists that a blend may draw on; it bounds the time of the blend's estimate
 _CALIBRATION_FOLDS = 3  # for a member that gives margins; each is one more fit at the refit
 
 
 class Ensemble(FinalModel):
-    """A weighted blend of finalists. It has ``metrics``, ``estimate``, ``threshold`` and ``make_estimator()``.
+    """A weighted blend of finalists. It has a member's figures, threshold and methods.
 
     Attributes
     ----------
@@ -46,33 +47,41 @@ class Ensemble(FinalModel):
         self.members, self.weights, self.index = members, weights, members[int(np.argmax(weights))].index
         self._pool, self._goal = pool, goal
 
-    def _estimate(self) -> dict[str, Estimate]:
-        return Blender(self._oof, self._pool).estimate(self._oof.rule(self._goal))
+    @cached_property
+    def _blend(self) -> _Blend:
+        shares = {member._choice.finalist: weight for member, weight in zip(self.members, self.weights, strict=True)}
+        return _Blend(Blender(self._oof, self._pool), np.array([shares.get(i, 0.0) for i in self._pool]), self._goal)
 
-    def _build(self, as_searched: bool) -> tuple[Any, str]:
+    def _estimate(self) -> dict[str, Estimate]:
+        blend = self._blend
+        return estimate_choice(blend.oof, blend.rule, blend.choice, blend.blender.luck(blend.weights, blend.oof.label))
+
+    def _answers(self) -> tuple[OutOfFold, Choice]:
+        return self._blend.oof, self._blend.choice
+
+    def _as_refitted(self, responses: Any) -> Any:
+        return self._blend.blender.as_refitted(self._blend.weights, responses)
+
+    def _build(self, dataset: Dataset | None) -> tuple[Any, str]:
         from sklearn.ensemble import VotingClassifier, VotingRegressor  # which would slow down `import atsf`
 
-        named = [(f"candidate_{member.index}", self._for_vote(member, as_searched)) for member in self.members]
+        named = [(f"candidate_{member.index}", self._for_vote(member, dataset)) for member in self.members]
         if self._oof.rows.classes is None:
             return VotingRegressor(named, weights=self.weights), "predict"
         return VotingClassifier(named, voting="soft", weights=self.weights), "predict_proba"
 
-    def _for_vote(self, member: Member, as_searched: bool) -> Any:
-        """A member as a vote needs it: a classifier must give probabilities, and weight classes by their numbers."""
+    def _for_vote(self, member: Member, dataset: Dataset | None) -> Any:
+        """A member as a vote needs it: a classifier must give probabilities."""
         from sklearn.calibration import CalibratedClassifierCV
 
-        (estimator, method), classes = member._build(as_searched), self._oof.rows.classes
-        if classes is None:
+        (estimator, method), rows = member._build(dataset), self._oof.rows
+        if rows.classes is None:
             return estimator
-        labels = sorted(classes.labels.tolist())
-        for name, value in estimator.get_params().items():
-            if name.endswith("class_weight") and isinstance(value, dict):
-                estimator.set_params(
-                    **{name: {labels.index(label): w for label, w in value.items() if label in labels}}
-                )
+        estimator = with_numbered_classes(estimator, rows.classes)
         if method == "predict_proba":
             return estimator
-        return CalibratedClassifierCV(estimator, cv=_CALIBRATION_FOLDS, ensemble=False)
+        folds = calibration_folds(_CALIBRATION_FOLDS, rows.grouped and dataset is not None, dataset)
+        return CalibratedClassifierCV(estimator, cv=folds, ensemble=False)
 
     def __getstate__(self) -> dict[str, Any]:
         public = {name: getattr(self, name) for name in ("members", "weights", "metrics", "threshold")}
@@ -82,39 +91,66 @@ class Ensemble(FinalModel):
         Ensemble.__init__(self, **unstamped(state))
 
 
+class _Blend:
+    """A blend as the one finalist of a table of its own, so that a goal applies to it as to any model."""
+
+    def __init__(self, blender: Blender, weights: np.ndarray, goal: Goal) -> None:
+        self.blender, self.weights = blender, weights
+        members = [blender.oof.finalists[i].metrics for i, weight in zip(blender.pool, weights, strict=True) if weight]
+        # A blend takes as long to predict as its members together. Of other figures it has the worst member's.
+        kept = {name: [m.get(name, np.nan) for m in members] for name in goal.limits.keys() & members[0].keys()}
+        kept = {name: values for name, values in kept.items() if blender.oof.same_at_any_threshold(name)}
+        metrics = {name: (max if goal.limits[name][1] < np.inf else min)(values) for name, values in kept.items()}
+        if "predict_time" in members[0]:
+            metrics["predict_time"] = sum(m["predict_time"] for m in members)
+        self.oof = blender.oof.with_answers([blender.answers(weights)._replace(metrics=metrics)])
+        self.rule = self.oof.rule(goal)
+        self.choice = choose(self.oof, self.rule)
+
+
 def build_ensemble(front: Front, goal: Goal, costs: Sequence[float], seconds: float) -> Ensemble | None:
-    """Blend the best finalists whose refits, at ``costs`` each, fit in ``seconds``. None if one alone is best."""
-    oof, rows = front._oof, front._oof.rows
-    rule = oof.rule(goal)
-    if len(pool := _pool(oof, rule)) < 2:
+    """Blend the best finalists whose refits, at ``costs`` each, fit in ``seconds``.
+
+    None if one alone is best, or if the blend cannot meet the goal.
+    """
+    oof = front._oof
+    if len(pool := _pool(oof, goal)) < 2:
         return None
-    folds = [_CALIBRATION_FOLDS if f.response_method == "decision_function" else 1 for f in oof.finalists]
-    blender, prices = Blender(oof, pool), np.multiply(costs, folds)
-    weights, blend = blender.blend(rows.truth.weights, rows.truth.weights)
-    while len(blender.pool) > 1 and prices[blender.pool] @ (weights > 0) > seconds:
-        worth = np.where(weights > 0, weights / np.maximum(prices[blender.pool], 1e-9), np.inf)
-        blender.leave_out(int(worth.argmin()))
-        weights, blend = blender.blend(rows.truth.weights, rows.truth.weights)
+    folds = [_CALIBRATION_FOLDS + 1 if f.response_method == "decision_function" else 1 for f in oof.finalists]
+    budgets = [(np.multiply(costs, folds)[pool], seconds)]
+    if "predict_time" in goal.limits:
+        budgets.append((oof.values("predict_time")[pool], goal.limits["predict_time"][1]))
+    weights = _within(blender := Blender(oof, pool), budgets)
     if np.count_nonzero(weights) < 2:
         return None
-    threshold = None
-    if rule.sets_threshold:
-        rule = replace(rule, sizes=rows.sizes(blend.response))
-        rule.require_rows()
-        rule.require_floors(point := rule.best_point(rows.truth, blend.response))
-        threshold = point.threshold
-    members = [front._finalists[i] for i, weight in zip(blender.pool, weights, strict=True) if weight > 0]
-    metrics = metrics_at(oof, goal, blend, threshold)
-    return Ensemble(members, weights[weights > 0].tolist(), blender.pool, goal, metrics, threshold)
+    try:
+        blend = _Blend(blender, weights, goal)
+    except ValueError:
+        return None
+    members = [front._finalists[i] for i, weight in zip(pool, weights, strict=True) if weight > 0]
+    threshold = None if blend.choice.threshold is None else float(blender.as_refitted(weights, blend.choice.threshold))
+    return Ensemble(
+        members, weights[weights > 0].tolist(), pool, goal, blend.oof.metrics_at(goal, *blend.choice[:2]), threshold
+    )
 
 
-def _pool(oof: OutOfFold, rule: DecisionRule) -> list[int]:
+def _within(blender: Blender, budgets: list[tuple[np.ndarray, float]]) -> np.ndarray:
+    """Weights whose members' prices keep to each budget. The member with the least weight for its price goes first."""
+    allowed = np.ones(len(blender.pool), dtype=bool)
+    while np.count_nonzero(weights := blender.weights(allowed)) > 1:
+        if (prices := next((own for own, most in budgets if own @ (weights > 0) > most), None)) is None:
+            break
+        allowed[np.where(weights > 0, weights / np.maximum(prices, 1e-12), np.inf).argmin()] = False
+    return weights
+
+
+def _pool(oof: OutOfFold, goal: Goal) -> list[int]:
     """The finalists that can be blended: a classifier needs probabilities, or margins and rows to calibrate on."""
     if oof.rows.truth is None:
         return []
-    usable = eligible(oof, rule)
+    usable = eligible(oof, oof.rule(goal))
     if oof.rows.classes:
-        can_calibrate = oof.sizes.min() >= _CALIBRATION_FOLDS
+        can_calibrate = np.bincount(oof.rows.truth.y).min() / oof.rows.repeats >= _CALIBRATION_FOLDS
         usable &= [
             f.response is not None and (can_calibrate or f.response_method == "predict_proba") for f in oof.finalists
         ]

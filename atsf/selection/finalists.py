@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-import math
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from atsf.core.archive import non_dominated
+from atsf.core.containers import take
 from atsf.fitters.registry import fitter_for
 from atsf.problem.builder import Builder, last_step, last_step_path
 from atsf.problem.jobs import Portions
-from atsf.racing.candidate import Candidate, best_first
+from atsf.problem.scoring import Metric
+from atsf.racing.audit import Audit, Growth
+from atsf.racing.candidate import Candidate
 from atsf.racing.penalty import tie_penalties
 from atsf.racing.table import Table, losses
+from atsf.selection.calibration import calibrated
 from atsf.selection.choice import Choice
 from atsf.selection.front import Front
 from atsf.selection.models import Member
-from atsf.selection.out_of_fold import Finalist, OutOfFold, OwnMetric, ScoredRows
+from atsf.selection.out_of_fold import OutOfFold, OwnMetric
+from atsf.selection.rescoring import Recipe, try_out
+from atsf.selection.scored_rows import Finalist, ScoredRows
 
 
 class Finalists(NamedTuple):
@@ -29,61 +34,101 @@ class Finalists(NamedTuple):
     front: Front
 
 
-def find_finalists(table: Table, builder: Builder, beta: float | None, as_grid_search: bool) -> Finalists | None:
+def find_finalists(audit: Audit) -> Finalists | None:
     """Rank the finalists and find the front. None if no candidate has a score."""
-    scored = [c for c in table.candidates if not c.failure and c.score > -math.inf and not c.forgotten]
-    if not scored:
+    table, builder, beta = audit.table, audit.race.problem.builder, audit.race.options.beta
+    as_grid_search = audit.race.problem.as_grid_search
+    if not (finalists := table.finalists()):
         return None
-    leader = best_first(scored)[0]
-    finalists = [c for c in scored if c.deepest == leader.deepest and c.status == leader.status]
-    penalties = dict(zip(finalists, _penalties(table, finalists, beta).tolist(), strict=True))
+    # Where copies of rows flatter the scores, figures and picks come from the folds that keep them together.
+    judged = {c: audit.apart.get(c, c) for c in finalists if c in audit.apart or not audit.apart}
+    ranked = {c: c for c in judged} if as_grid_search else judged
+    penalties = dict(zip(judged, _penalties(table, list(ranked.values()), beta).tolist(), strict=True))
     sacrificial = table.objectives.sacrificial_names
     names = list(dict.fromkeys(table.beneficial_names + ["sacrificial_error"] * bool(sacrificial) + sacrificial))
-    on_front = dict(zip(finalists, non_dominated(losses(finalists, names).round(12)), strict=True))
+    on_front = dict(zip(judged, non_dominated(losses(list(judged.values()), names).round(12)), strict=True))
     digits = 400 if as_grid_search else 12  # GridSearchCV lets rounding error break a tie, and then takes the first
-    finalists.sort(
-        key=lambda c: (-round(c.score - penalties[c], digits), not (on_front[c] or as_grid_search), c.memorization)
-    )
-    oof = _out_of_fold(table, builder, finalists, penalties, leader.deepest)
+    utilities = {c: ranked[c].score - penalties[c] for c in judged}
+    ties = {c: (not (on_front[c] or as_grid_search), c.memorization * _simpler_wins_ties(table)) for c in judged}
+    finalists = sorted(judged, key=lambda c: (-round(utilities[c], digits), ties[c]))
+    answers = [answers_of(judged[c], builder, penalties[c], audit.growth.get(c)) for c in finalists]
+    oof = out_of_fold(table, [judged[c] for c in finalists], answers)
+    oof.gain = next(iter(audit.growth.values()), Growth()).gain
+    oof = calibrated(oof) if audit.race.problem.calibrate else oof
     index = {candidate: i for i, candidate in enumerate(table.candidates)}
     members = [Member(oof, builder, c.setting.params, index[c], Choice(i)) for i, c in enumerate(finalists)]
     front = Front(members, [member for member, c in zip(members, finalists, strict=True) if on_front[c]], names)
-    return Finalists({c: c.score - penalties[c] for c in finalists}, leader.deepest, front)
+    return Finalists({c: utilities[c] for c in finalists}, finalists[0].deepest, front)
+
+
+def _simpler_wins_ties(table: Table) -> bool:
+    """Not where the score hangs on the rare class, which smoother models call less often."""
+    return not table.scoring.metrics[table.scoring.main].rate or table.scoring.label == "accuracy"
 
 
 def _penalties(table: Table, finalists: list[Candidate], beta: float | None) -> np.ndarray:
     if beta is not None:
         return beta * np.array([c.sacrificial_error for c in finalists])
-    metric = table.scoring.metrics[table.scoring.main]
-    if metric.rate and metric.label != "accuracy":  # it hangs on the rare class, which smoother models call less often
+    if not _simpler_wins_ties(table):
         return np.zeros(len(finalists))
     paired = table.paired(finalists, finalists[0].deepest, table.axis(table.scoring.main))
-    label, best = metric.label, float(paired.means.max())
+    label, best = table.scoring.label, float(paired.means.max())
     is_loss = table.dataset.target.regression or label.startswith("neg_") or not 0 <= best <= 1
     loss = abs((label in ("r2", "explained_variance")) - best) if is_loss else None
     return tie_penalties(paired, np.array([c.memorization for c in finalists]), loss)
 
 
-def _out_of_fold(
-    table: Table, builder: Builder, finalists: list[Candidate], penalties: dict[Candidate, float], portions: Portions
+def answers_of(candidate: Candidate, builder: Builder, penalty: float = 0.0, growth: Growth | None = None) -> Finalist:
+    """A candidate's answers on its deepest portions."""
+    portions = candidate.deepest
+    return Finalist(
+        candidate.metrics,
+        candidate.predictions(portions),
+        candidate.response(portions),
+        candidate.outcomes[portions[0]].response_method,
+        penalty,
+        _stops(builder, candidate, portions),
+        candidate.margins(portions),
+        growth.drift[:] if growth and growth.drift else None,
+    )
+
+
+def out_of_fold(
+    table: Table, finalists: list[Candidate], answers: list[Finalist], with_rivals: bool = True
 ) -> OutOfFold:
-    answers = [
-        Finalist(
-            c.metrics,
-            c.predictions(portions),
-            c.response(portions),
-            c.outcomes[portions[0]].response_method,
-            penalties[c],
-            _stops(builder, c, portions),
-        )
-        for c in finalists
-    ]
-    scoring, metrics = table.scoring, {}
+    """Some candidates that ran the same portions, side by side."""
+    scoring, portions, metrics = table.scoring, finalists[0].deepest, {}
+    rows = _scored_rows(table, portions)
+    recipes: dict[str, Recipe] = {}
     for name, metric in (table.objectives.scorers | scoring.metrics | {"score": scoring.metrics[scoring.main]}).items():
         axis = table.axis(scoring.main if name == "score" else name)
-        paired, rate = table.paired(finalists, portions, axis), metric.label if metric.rate else None
-        metrics[name] = OwnMetric(metric.label, paired, axis.view is None, rate, metric.reads_response)
-    return OutOfFold(_scored_rows(table, portions), answers, metrics, _rivals(table, finalists, portions))
+        paired, rate, fixed = (
+            table.paired(finalists, portions, axis),
+            metric.label if metric.rate else None,
+            metric.reads_response,
+        )
+        if axis.view is None:
+            paired = paired._replace(sums=-paired.sums) if table.is_minimised(axis.name) else paired
+        if axis.view is None and table.has_predictions and not rate:
+            recipe, fixed = try_out(_recipe(table, axis.name, metric, portions), rows, answers[0], paired.sums[0, 0])
+            recipes |= {name: recipe} if recipe else {}
+        metrics[name] = OwnMetric(metric.label, paired, axis.view is None, rate, fixed)
+    return OutOfFold(
+        rows, answers, metrics, _rivals(table, finalists, portions) if with_rivals else None, recipes=recipes
+    )
+
+
+def _recipe(table: Table, name: str, metric: Metric, portions: Portions) -> Recipe:
+    dataset, key = table.dataset, table.scoring.names.get(name, name)
+    if metric.scorer is None:  # one of the scores that a single callable returns
+        metric, params = table.scoring.scorers["score"], dataset.routed.score["score"]
+    else:
+        params = dataset.routed.score[key] if name in table.scoring.names else dataset.routed.for_objective(metric)
+    tests = [dataset.rows(portion).test for portion in portions]
+    X = [take(dataset.X, test) for test in tests] if metric.needs_model else None
+    return Recipe(
+        metric.scorer, key, [take(dataset.y, t) for t in tests], [dataset.sliced(params, t) for t in tests], X
+    )
 
 
 def _stops(builder: Builder, candidate: Candidate, portions: Portions) -> dict[str, Any] | None:
@@ -105,9 +150,12 @@ def _scored_rows(table: Table, portions: Portions) -> ScoredRows:
         units=table.units[rows],
         n_units=table.n_units,
         splits=np.repeat(np.arange(len(portions), dtype=np.int32), list(map(len, tests))),
-        grouped=dataset.groups is not None,
+        grouped=dataset.groups is not None or dataset.copies is not None,
         repeats=len(rows) / np.count_nonzero(np.bincount(rows)),
         seed=dataset.seed,
+        numbers=rows.astype(np.min_scalar_type(dataset.n)),
+        stand_alone=table.splits_stand_alone,
+        in_time_order=dataset.in_time_order,
     )
 
 

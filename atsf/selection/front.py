@@ -9,7 +9,8 @@ from typing import Any, overload
 from atsf.core.checks import require, unknown
 from atsf.core.goal import Goal
 from atsf.core.stored import stamped, unstamped
-from atsf.core.text import html_table, params_text, text_table
+from atsf.core.text import as_read, html_table, params_text, text_table
+from atsf.problem.objectives import STANDARD
 from atsf.selection.choice import choose
 from atsf.selection.models import Member
 
@@ -96,8 +97,9 @@ class Front(Sequence[Member]):
         Parameters
         ----------
         x, y : str, optional
-            Two of the members' metrics, such as ``"memorization"`` and ``"error"``. By default two classes are
-            drawn in ROC space, and anything else as the score against memorisation.
+            Two of the members' metrics, such as ``"memorization"`` and ``"error"``. By default it is the score
+            against an objective that you added. With none, two classes are drawn in ROC space, and anything else as
+            the score against memorisation.
         pick : Member, optional
             The member to mark; by default the search's winner.
         ax : matplotlib axes, optional
@@ -105,9 +107,11 @@ class Front(Sequence[Member]):
         from atsf.selection import front_plots
 
         pick = pick or self._winner
-        if x is None and y is None and self._oof.rows.n_classes == 2:
+        usual = (*STANDARD, "score", self._oof.label, y)
+        added = [name for name in self.objectives if name not in usual and not name.startswith("sacrificial_")]
+        if x is None and y is None and self._oof.rows.has_sides and not added:
             return front_plots.roc(self._oof, self._members, pick, ax)
-        others = [name for name in ("memorization", *self.objectives) if name in self[0].metrics and name != y]
+        others = [name for name in (*added, "memorization", *self.objectives) if name in self[0].metrics and name != y]
         return front_plots.trade_off(
             self._finalists, self._members, x or (others or ["score"])[0], y or "score", pick, ax
         )
@@ -115,8 +119,13 @@ class Front(Sequence[Member]):
     def _rows(self) -> list[list[Any]]:
         beneficial = [name for name in self.objectives if not name.startswith("sacrificial_")]
         names = [name for name in (*beneficial, "memorization") if any(name in m.metrics for m in self)]
-        header = [self._oof.label if name == "score" else name for name in names]
-        return [[*header, "params"], *([*(m.metrics.get(n, "?") for n in names), params_text(m.params)] for m in self)]
+        read = [as_read(self._oof.label if name == "score" else name) for name in names]
+        header = [f"{label} (s/row)" if label == "predict_time" else label for label, _ in read]
+        signs = dict(zip(names, (sign for _, sign in read), strict=True))
+        lines = [
+            [signs[n] * m.metrics[n] if n in m.metrics else "?" for n in names] + [params_text(m.params)] for m in self
+        ]
+        return [[*header, "params"], *lines]
 
     def __repr__(self) -> str:
         return f"Front of {len(self)} member(s), with out-of-fold figures\n{text_table(self._rows())}"

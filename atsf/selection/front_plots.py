@@ -9,16 +9,12 @@ from typing import Any
 import numpy as np
 
 from atsf.core.checks import unknown
-from atsf.core.drawing import BLUE, GREY, STAR, axes_or_new, labelled
-from atsf.core.metrics import wilson
-from atsf.core.text import value_text
-from atsf.core.thresholds import curve
+from atsf.core.drawing import BLUE, GREY, STAR, axes_or_new, bounds, labelled
+from atsf.core.metrics import RATES
+from atsf.core.text import axis_text, value_text
+from atsf.core.thresholds import curve, some_thresholds
 from atsf.selection.models import Member
 from atsf.selection.out_of_fold import OutOfFold
-
-
-def _bounds(rates: np.ndarray, rows: float) -> np.ndarray:
-    return np.array([wilson(np.clip(rates, 0, 1), rows, z) for z in (-1.96, 1.96)])
 
 
 def roc(oof: OutOfFold, members: Sequence[Member], pick: Member | None, ax: Any) -> Any:
@@ -29,15 +25,15 @@ def roc(oof: OutOfFold, members: Sequence[Member], pick: Member | None, ax: Any)
     if soft:
         auc = oof.paired("ranking").means
         best = max(soft, key=auc.__getitem__)
-        points = curve(oof.rows.truth, oof.finalists[best].ranking)
-        shown = np.unique(np.linspace(0, len(points.tp) - 1, 2000).astype(int))
-        fpr, tpr = points.fp[shown] / points.fp[-1], points.tp[shown] / points.tp[-1]
+        truth, ranking = oof.rows.truth.sided()._replace(sensitive=None), oof.rows.ranking(oof.finalists[best])
+        counts = curve(truth, ranking, some_thresholds(truth, ranking, 500)).counts
+        fpr, tpr = 1 - RATES["specificity"](counts), RATES["sensitivity"](counts)
         ax.plot(fpr, tpr, color=BLUE, linewidth=1.3, label=f"every threshold of the best ranker (AUC {auc[best]:.3f})")
         ax.fill_between(
-            fpr, *_bounds(tpr, positives), color=BLUE, alpha=0.12, linewidth=0, label="95% band of its sensitivity"
+            fpr, *bounds(tpr, positives), color=BLUE, alpha=0.12, linewidth=0, label="95% band of its sensitivity"
         )
     fpr, tpr = np.array([(1 - m.metrics["specificity"], m.metrics["sensitivity"]) for m in members]).T
-    errors = {"xerr": abs(_bounds(fpr, negatives) - fpr), "yerr": abs(_bounds(tpr, positives) - tpr)}
+    errors = {"xerr": abs(bounds(fpr, negatives) - fpr), "yerr": abs(bounds(tpr, positives) - tpr)}
     ax.errorbar(
         fpr,
         tpr,
@@ -62,7 +58,9 @@ def trade_off(
     finalists: Sequence[Member], members: Sequence[Member], x: str, y: str, pick: Member | None, ax: Any
 ) -> Any:
     """The finalists on two metrics."""
-    known = {name for member in finalists for name in member.metrics}
+    known, oof = {name for member in finalists for name in member.metrics}, finalists[0]._oof
+    x, y = oof.key(x), oof.key(y)
+    (x_text, x_sign), (y_text, y_sign) = (axis_text(oof.label if name == "score" else name) for name in (x, y))
     for name in {x, y} - known:
         raise unknown("a metric of this front", name, known)
     ax, on_front = axes_or_new(ax), {member.index for member in members}
@@ -73,5 +71,8 @@ def trade_off(
     ]
     for shown, style in layers:
         if shown:
-            ax.scatter(*([m.metrics.get(name, math.nan) for m in shown] for name in (x, y)), **style)
-    return labelled(ax, x, y)
+            ax.scatter(
+                *([sign * m.metrics.get(name, math.nan) for m in shown] for name, sign in ((x, x_sign), (y, y_sign))),
+                **style,
+            )
+    return labelled(ax, x_text, y_text)

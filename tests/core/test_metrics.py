@@ -10,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from atsf import ATSFSearchCV
 from atsf.core.metrics import RATES, REGRESSION_VIEWS, RESPONSE_VIEWS, Truth, rate_view
-from atsf.core.scores import MANY_CLASS_SCORES, REAL_SCORES, TWO_CLASS_SCORES
+from atsf.core.scores import REAL_SCORES, RESPONSE_SCORES
 
 THEIRS = {
     "accuracy": metrics.accuracy_score,
@@ -20,10 +20,11 @@ THEIRS = {
     "specificity": partial(metrics.recall_score, pos_label=0),
     **{
         name + suffix: partial(getattr(metrics, f"{name}_score"), average=suffix[1:] or "binary")
-        for name in ("f1", "recall", "precision")
+        for name in ("f1", "recall", "precision", "jaccard")
         for suffix in ("", "_macro", "_weighted")
     },
     "roc_auc": metrics.roc_auc_score,
+    "average_precision": metrics.average_precision_score,
     "r2": metrics.r2_score,
     "neg_log_loss": metrics.log_loss,
     "neg_brier_score": metrics.brier_score_loss,
@@ -58,7 +59,7 @@ def test_scores_under_a_race_are_scikit_learns(n_classes):
     X, weights = rng.integers(4, size=(120, 2)), rng.uniform(0.5, 2, 120)  # few distinct rows, so that responses tie
     y = X[:, 0] + rng.normal(size=120)
     y = np.array(list("bac"))[np.digitize(y, [1.2, 2.5][: n_classes - 1])] if n_classes else y
-    names = list({0: REAL_SCORES, 2: TWO_CLASS_SCORES, 3: MANY_CLASS_SCORES}[n_classes])
+    names = list({0: REAL_SCORES, 2: RESPONSE_SCORES, 3: ["neg_log_loss"]}[n_classes])
     model = GaussianNB() if n_classes else LinearRegression()
     for positive, fit_params in zip("ab", [{}, {"sample_weight": weights}], strict=True):
         settings = {"scoring": names, "refit": False, "pos_label": positive if n_classes == 2 else None}

@@ -10,7 +10,8 @@ from atsf.core.metrics import Truth
 from atsf.problem.target import Classes
 from atsf.selection.choice import Choice, choose
 from atsf.selection.estimate import estimate_choice
-from atsf.selection.out_of_fold import Finalist, OutOfFold, OwnMetric, ScoredRows, derived_scores
+from atsf.selection.out_of_fold import OutOfFold, OwnMetric
+from atsf.selection.scored_rows import Finalist, ScoredRows
 from tests.helpers import SVM_SPACE
 
 Y = np.repeat([0, 1], 100)
@@ -26,7 +27,11 @@ def ranking(clean, mixed):
 def out_of_fold(*responses):
     rows = ScoredRows(Classes(np.arange(2), True), Truth(Y, np.ones(200), 2), np.arange(200), 200, Y, False, 1.0, 0)
     finalists = [Finalist({}, (r > 1).view(np.uint8), r, "decision_function") for r in responses]
-    return OutOfFold(rows, finalists, {"score": OwnMetric("accuracy", derived_scores(rows, finalists, "accuracy"))})
+    return OutOfFold(
+        rows,
+        finalists,
+        {"score": OwnMetric("accuracy", rows.paired(rows.view_of("accuracy"), [f.predicted for f in finalists]))},
+    )
 
 
 # Their AUCs fall from first to last, while the positives that they find with no false alarm rise.
