@@ -23,6 +23,7 @@ STUDIES = {
     "roc": "Fieldsend and Everson's ROC optimisation with subsampled evaluations",
     "automl": "portfolio() beside FLAML and TPOT",
     "working_size": "portfolio() at working size, beside AutoGluon, FLAML and CatBoost",
+    "starts": "the settings that portfolio() should try first, from the tuning sets",
     "ensembles": "what ensemble=True gains",
     "scaling": "import, cold start, pick, workers, rows, candidates, memory and max_time",
 }

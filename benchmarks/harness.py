@@ -88,7 +88,7 @@ class Options:
             done = {run.key: run for run in published + read_runs(log) if run.code == code.get(run.key)}
         wanted = [key for key, case in keyed.items() if self._selects(case) and can_run(case)]
         todo = [key for key in wanted if self.redo or key not in done]
-        for key in tqdm(todo, desc=self.study, disable=not todo):
+        for key in tqdm(todo, desc=self.study, disable=None if todo else True):
             done[key] = Run(keyed[key], code[key], function(**keyed[key]))
             append_run(log, done[key])
         if required and not keyed.keys() & done.keys():

@@ -55,6 +55,18 @@ class Space:
         space.branches = [[Narrowed(dim, low, high) if dim.name == name else dim for dim in b] for b in self.branches]
         return space
 
+    def without(self, branches: list[list[Dimension]]) -> Space:
+        """A copy that never draws from some of the branches."""
+        space = copy.copy(self)
+        space.branches = [branch for branch in self.branches if not any(branch is other for other in branches)]
+        return space
+
+    def branch_of(self, params: dict[str, Any]) -> list[Dimension] | None:
+        """The first branch that can give these parameters."""
+        if len(self.branches) == 1:
+            return self.branches[0]
+        return None if (point := self.encode(params)) is None else self.branches[int(point[0] * len(self.branches))]
+
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """The first ``n`` points of a scrambled Sobol sequence, with normal draws for real vectors."""
         points = from_real(rng.normal(size=(n, self.n_dims)))

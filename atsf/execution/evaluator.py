@@ -20,6 +20,7 @@ from atsf.fitters.dispatch import Dispatcher
 from atsf.fitters.fold import Fold
 from atsf.fitters.registry import fitter_for
 from atsf.fitters.responses import Responses
+from atsf.fitters.tree_ensembles import Held
 from atsf.problem.builder import last_step
 from atsf.problem.callbacks import Hooks, Watch
 from atsf.problem.dataset import Dataset, Rows
@@ -131,7 +132,7 @@ class _Fits:
         dispatcher, dataset, job = self.evaluator.dispatcher, self.evaluator.dataset, remaining[0]
         if job.curve:
             test = dataset.rows(job.portion).test
-            held = take(dataset.y, test), self.evaluator.scorekeeper.weights_on(test)
+            held = Held(take(dataset.y, test), self.evaluator.scorekeeper.weights_on(test), job.seconds)
             outcome.rounds, responses = dispatcher.read_curve(job.setting, fold, job.curve, held)
             if responses and not self.evaluator.fits_whole(job):
                 return responses

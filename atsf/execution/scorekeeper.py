@@ -155,10 +155,19 @@ class _Side:
         if metric.needs_model:
             value = metric.scorer(self.responses.estimator, private_copy(self.X), *y, **params)
         else:
-            value = self.responses.scored(metric.scorer, (self.X, *y), params)
+            value = self._scored(metric, y, params)
         return {
             key: _number(key, score) for key, score in (value if isinstance(value, Mapping) else {name: value}).items()
         }
+
+    def _scored(self, metric: Metric, y: tuple[Any, ...], params: dict[str, Any]) -> Any:
+        """A scorer of probabilities needs every class among the test rows, so it gets only those that are."""
+        classes, known = self.dataset.target.classes, self.responses.classes_
+        if not self.exact and classes and len(classes) > 2 and known is not None and not metric.reads_labels_only:
+            present = np.isin(known, classes.labels[np.unique(np.asarray(self.y))])
+            if 1 < present.sum() < len(known):
+                return self.responses.among(present).scored(metric.scorer, (self.X, *y), params)
+        return self.responses.scored(metric.scorer, (self.X, *y), params)
 
     def _quickly(self, metric: Metric, params: dict[str, Any]) -> float:
         """A score without the checks that take most of scikit-learn's time, or NaN to leave it to scikit-learn."""
@@ -176,7 +185,7 @@ class _Side:
         assert metric.quick is not None
         score, methods = metric.quick
         if (given is not None and truth.weights.min() <= 0) or (
-            target.classes and not np.bincount(y, minlength=target.n_classes).all()
+            target.n_classes == 2 and not np.bincount(y, minlength=2).all()
         ):
             return math.nan
         answers, method = (

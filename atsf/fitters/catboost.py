@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Collection
+from types import SimpleNamespace
 from typing import Any
 
 from scipy.stats import loguniform, randint
@@ -76,7 +78,10 @@ class CatBoost(Boosting):
             model.set_params(
                 eval_metric="MultiClass" if metric == "log loss" and len(fold.labels()[0]) > 2 else self.curves[metric]
             )
-        pool = Pool(fold.X_test, held[0], weight=held[1], cat_features=model.get_params().get("cat_features"))
+        pool = Pool(fold.X_test, held.y, weight=held.weights, cat_features=model.get_params().get("cat_features"))
+        if held.seconds < math.inf:
+            is_late = held.clock()
+            params["callbacks"] = [SimpleNamespace(after_iteration=lambda info: not is_late())]
         model.fit(X, y, eval_set=pool, early_stopping_rounds=patience, use_best_model=False, **params)
         return int(model.get_best_iteration()) + 1, int(model.tree_count_)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections import deque
 from collections.abc import Collection
 from functools import partial
@@ -18,6 +19,7 @@ from atsf.fitters.responses import Responses
 from atsf.fitters.tree import GROWTH
 from atsf.fitters.tree_ensembles import Boosting, Held
 
+_FIRST_STEP = 20  # rounds
 _STOPS_ABOVE = 10_000  # rows, under early_stopping="auto"
 # Early stopping ends a fit at the same round whatever the limit is, so it does not stand in the way of sharing.
 _COMMON = any_data("loss learning_rate n_iter_no_change validation_fraction tol verbose")
@@ -78,10 +80,20 @@ class HistGradientBoosting(_Staged):
         return own.get(params["loss"], "") == metric and not stops and not params.get("class_weight")
 
     def fit_to_turn(self, model: Any, fold: Fold, metric: str | None, patience: int, held: Held) -> tuple[int, int]:
-        """Its first validation score is from before any round."""
+        """Its first validation score is from before any round. With no callback to end it, it grows in steps."""
         X, y, params = fold.training_data()
         model.set_params(early_stopping=True, scoring="loss", n_iter_no_change=patience, tol=0)
-        model.fit(X, y, X_val=fold.X_test, y_val=held[0], sample_weight_val=held[1], **params)
+        most, start = model.max_iter, time.perf_counter()
+        rounds, params = (
+            min(most, _FIRST_STEP) if held.seconds < np.inf else most,
+            params | {"sample_weight_val": held.weights},
+        )
+        while True:
+            model.set_params(max_iter=rounds, warm_start=True).fit(X, y, X_val=fold.X_test, y_val=held.y, **params)
+            in_time = min(most, 8 * rounds, rounds * held.seconds / (time.perf_counter() - start))
+            if model.n_iter_ < rounds or in_time < min(1.2 * rounds, rounds + 20):
+                break
+            rounds = int(in_time)
         return int(np.argmax(model.validation_score_[1:])) + 1, int(model.n_iter_)
 
     def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:

@@ -89,17 +89,17 @@ class LightGBM(Boosting):
         renamed = "eval_X" in inspect.signature(model.fit).parameters
         X_held = fold.X_test if hasattr(fold.X_test, "shape") else np.asarray(fold.X_test)  # it converts only X itself
         params |= (
-            {"eval_X": X_held, "eval_y": np.ravel(held[0])} if renamed else {"eval_set": [(X_held, np.ravel(held[0]))]}
+            {"eval_X": X_held, "eval_y": np.ravel(held.y)} if renamed else {"eval_set": [(X_held, np.ravel(held.y))]}
         )
-        best = [math.inf, 0]  # the loss and its round
+        best, is_late = [math.inf, 0], held.clock()  # the loss and its round
 
         def stop(env: Any) -> None:  # LightGBM's own callback would drop the trees after the best
             _, _, value, higher_is_better = env.evaluation_result_list[0][:4]
             best[:] = min(best, [-value if higher_is_better else value, env.iteration + 1])
-            if env.iteration + 1 >= best[1] + patience:
+            if env.iteration + 1 >= best[1] + patience or is_late():
                 raise lightgbm.callback.EarlyStopException(env.iteration, env.evaluation_result_list)
 
-        model.fit(X, y, eval_sample_weight=[held[1]], callbacks=[stop], **params)
+        model.fit(X, y, eval_sample_weight=[held.weights], callbacks=[stop], **params)
         return max(int(best[1]), 1), max(int(model.n_iter_), 1)
 
     def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:

@@ -89,6 +89,19 @@ class Responses:
         self.methods["predict"] = predict
         return self
 
+    def among(self, kept: np.ndarray) -> Responses:
+        """The responses for some of the classes only."""
+
+        def answer(method: str) -> Any:
+            values = self.answer(method)
+            if method == "predict_proba":
+                shares = np.maximum(values[:, kept], 1e-15)
+                return shares / shares.sum(axis=1, keepdims=True)
+            values = values if method == "predict" else values[:, kept]
+            return values[:, 1] - values[:, 0] if method == "decision_function" and kept.sum() == 2 else values
+
+        return Responses(self.estimator, np.asarray(self.classes_)[kept], {m: partial(answer, m) for m in self.methods})
+
     def answer(self, method: str) -> Any:
         """What one method returns. Callers must not write to it."""
         if method not in self._answers:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import loguniform
@@ -22,7 +23,19 @@ from atsf.problem.jobs import Curve
 
 _BEYOND = 1.2  # times the best round: a curve is flatter after its turn than before, and the refit has more rows
 _PATIENCE = 4  # divided by the learning rate, the rounds without a gain after which a curve has turned
-Held = tuple[Any, Any]  # the targets of a fold's test rows, and their weights or None
+
+
+class Held(NamedTuple):
+    """What a fit that watches a fold's test rows needs to know."""
+
+    y: Any
+    weights: Any  # or None
+    seconds: float  # that it may grow for
+
+    def clock(self) -> Callable[[], bool]:
+        """Tells, from now on, whether the time is up."""
+        end = time.perf_counter() + self.seconds
+        return lambda: time.perf_counter() > end
 
 
 class TreeEnsemble(Fitter, ABC):
@@ -78,16 +91,22 @@ class Boosting(TreeEnsemble):
 
     def read_curve(self, step: Step, fold: Fold, curve: Curve, held: Held) -> tuple[int, Responses | None]:
         """The allowed rounds that are nearest to the best, and the answers there if it grew so many."""
-        y, weights, rate = *held, step.params.get("learning_rate", 0)
+        y, weights, rate = held.y, held.weights, step.params.get("learning_rate", 0)
         patience = curve.patience or int(np.clip(_PATIENCE / rate if is_between(rate, 1e-9, 1) else 30, 20, 150))
         classes, rows = None, np.arange(n_rows(y) or 0)
         if is_classifier(step.template):  # classes go by number: LightGBM 4.7 does not encode a validation set's
             (classes, codes), y = fold.labels(), np.ravel(y)
             rows = np.flatnonzero(np.isin(y, classes))  # a class that it never saw has no curve
             fold, y = replace(fold, y=codes), np.searchsorted(classes, y)
-        watched, held = replace(fold, X_test=take(fold.X_test, rows)), (take(y, rows), take(weights, rows))
+        watched, held = (
+            replace(fold, X_test=take(fold.X_test, rows)),
+            Held(take(y, rows), take(weights, rows), held.seconds),
+        )
         best, grown = self.fit_to_turn(model := step.build(), watched, curve.metric, patience, held)
-        if (rounds := curve.nearest(min(round(_BEYOND * best), grown))) > grown:
+        rounds = curve.nearest(min(round(_BEYOND * best), grown))
+        if rounds > grown >= curve.allowed[0] and grown - best < patience:  # the clock stopped it
+            rounds = curve.allowed[bisect_right(curve.allowed, grown) - 1]
+        if rounds > grown:
             return rounds, None
         own = self.truncated(model, fold.X_test, rounds)
         answers = Responses.of_average(

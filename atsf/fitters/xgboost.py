@@ -63,13 +63,17 @@ class XGBoost(Boosting):
 
     def fit_to_turn(self, model: Any, fold: Fold, metric: str | None, patience: int, held: Held) -> tuple[int, int]:
         """By its own early stopping."""
+        from xgboost.callback import TrainingCallback
+
         X, y, params = fold.training_data()
+        clock, is_late = type("Clock", (TrainingCallback,), {})(), held.clock()
+        clock.after_iteration = lambda booster, epoch, log: epoch > 0 and is_late()
         if metric:
             model.set_params(
                 eval_metric="m" * (metric == "log loss" and len(fold.labels()[0]) > 2) + self.curves[metric]
             )
-        params |= {"eval_set": [(fold.X_test, held[0])], "sample_weight_eval_set": [held[1]], "verbose": False}
-        model.set_params(early_stopping_rounds=patience).fit(X, y, **params)
+        params |= {"eval_set": [(fold.X_test, held.y)], "sample_weight_eval_set": [held.weights], "verbose": False}
+        model.set_params(early_stopping_rounds=patience, callbacks=[clock]).fit(X, y, **params)
         return int(model.best_iteration) + 1, int(model.get_booster().num_boosted_rounds())
 
     def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:

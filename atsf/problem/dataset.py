@@ -96,7 +96,8 @@ class Dataset:
     def split(self, cv: Any, classifier: bool, seeded: bool, exact: bool) -> None:
         """Draw the splits once, calling the splitter as GridSearchCV does. With ``exact``, they are always its."""
         numbers = self.target.values if self.target.regression and not exact else None
-        if numbers is not None and (cv is None or is_count(cv, 2)) and is_sorted(numbers):
+        default = cv is None or is_count(cv, 2)
+        if default and numbers is not None and is_sorted(numbers):
             cv, self.shuffled = KFold(cv or 5, shuffle=True, random_state=self.seed), True
         splitter = check_cv(cv, self.y, classifier=classifier)
         state = getattr(splitter, "__dict__", {}).get("random_state", 0)
@@ -121,7 +122,15 @@ class Dataset:
             raise ValueError(
                 "cv gave no splits, or an empty one. Pass a number, a splitter or a list, not a used iterator."
             )
+        if default and not exact and self.target.values is not None and self.target.n_classes > 2:
+            self._train_on(np.flatnonzero(np.bincount(self.target.values)[self.target.values] == 1))
         self._keep_copies_apart()
+
+    def _train_on(self, rows: np.ndarray) -> None:
+        """The only row of a class cannot be predicted by a model that never saw it, so every split trains on it."""
+        if len(rows):
+            moved = ((np.union1d(train, rows), np.setdiff1d(test, rows)) for train, test in self.splits)
+            self.splits = [(train, test) for train, test in moved if len(test)]
 
     def _keep_copies_apart(self) -> None:
         """Where the splits part copies of rows, deal the rows into folds that do not."""

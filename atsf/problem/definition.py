@@ -35,6 +35,7 @@ class Problem:
     starts: list[Setting]  # from ``start_from``
     calibrate: bool
     as_grid_search: bool  # whether it promises GridSearchCV's answer, having no race and no sacrificial objective
+    readings: list[str]  # how any column is reinterpreted
 
     @cached_property
     def rule(self) -> DecisionRule:

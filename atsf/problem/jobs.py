@@ -47,6 +47,7 @@ class Job(NamedTuple):
     context: Any = None  # for the callbacks of ``set_callbacks``, if there are any
     exact: bool = False  # whether it must have GridSearchCV's scores, even under a race
     curve: Curve | None = None  # with one, the setting has the most rounds that are allowed
+    seconds: float = math.inf  # after which a fit that reads a curve stops growing
     audit: bool = False  # whether it only checks a finalist's figures
 
     @property

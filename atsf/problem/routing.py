@@ -10,6 +10,7 @@ from sklearn import get_config
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, MethodMapping, process_routing
 
+from atsf.problem.builder import last_step_path
 from atsf.problem.scoring import Metric, Scoring, scorer_specs
 
 
@@ -80,6 +81,8 @@ def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
             hooks = dict(routed.callback.on_fit_task_begin), dict(routed.callback.on_fit_task_end)
         return Routed(dict(routed.estimator.fit), dict(routed.splitter.split), scores, hooks, sensitive)
     fit = {name: value for name, value in params.items() if name != "groups"}
+    if "sample_weight" in fit:  # a pipeline would refuse it, so it goes to the last step
+        fit.setdefault(last_step_path(search.estimator) + "sample_weight", fit.pop("sample_weight"))
     scores = {name: {} for name in scoring.scorers}
     if weights:
         for name, metric in scoring.scorers.items():

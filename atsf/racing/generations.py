@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atsf.core.space import Key, Setting
+from atsf.core.dimensions import Dimension
+from atsf.core.space import Key, Setting, Space
 from atsf.optimizers.base import Optimizer
 from atsf.problem.jobs import UNTUNED
 from atsf.racing.axes import race_axes
@@ -21,6 +22,7 @@ from atsf.racing.rounds import RoundsReader
 from atsf.racing.table import PREDICTION_BUDGET
 
 _LEAST_GAIN, _PATIENCE = 0.1, 200  # standard errors of the score, and candidates; see ``_has_stalled``
+_MOST_TURNED_AWAY = 8  # candidates in a row for which there was no time, before the search ends
 _LARGEST_HEAT = 64  # the judge compares all pairs, so a larger generation races in parts, each against the archive
 
 
@@ -38,6 +40,7 @@ class Exploration:
     def __init__(self, race: Race, plan: Plan, optimizer: Optimizer, reader: RoundsReader) -> None:
         self.race, self.table, self.plan, self.optimizer = race, race.table, plan, optimizer
         self.reader, self.rates = reader, Rates.of(race, reader)
+        self._turned_away = 0
         self._seen: set[Key] = set()
         self.untuned: Candidate | None = None  # the estimator as it was given, once it has had its turn
         self.converged = False  # whether it stopped because more search would not pay
@@ -45,7 +48,7 @@ class Exploration:
 
     def run(self) -> None:
         """Race heat after heat, until the candidates or the time run out."""
-        size, budget = self._heat_size(), self.race.budget
+        size, budget = self.race.heat_size or self._heat_size(), self.race.budget
         heats = (
             batch[start : start + size] for batch in self._generations() for start in range(0, len(batch) or 1, size)
         )
@@ -81,8 +84,12 @@ class Exploration:
 
     def _candidate(self, setting: Setting, point: np.ndarray | None, proposed: bool) -> Candidate:
         reading = self.reader.opened(setting, proposed)
-        if reading and point is not None and self.reader.dimension:
-            point = np.where(np.arange(len(point)) == self.reader.dimension.column, 0.5, point)  # it plays no part
+        if (
+            reading
+            and point is not None
+            and (read := self.reader.read_in(self.race.problem.space.branch_of(setting.params)))
+        ):
+            point = np.where(np.arange(len(point)) == read.column, 0.5, point)  # it plays no part
         candidate = Candidate(setting, point, reading)
         candidate.protected = setting.key in self.race.options.protected or (
             not reading and self.race.problem.is_untuned(setting)
@@ -118,7 +125,8 @@ class Exploration:
         for candidate in heat if race.incumbent else ():
             if candidate.status == Status.UNFINISHED:  # it ran out of time, and so has lost to one that finished
                 candidate.drop()
-        return not race.out_of_time and len(table.candidates) > before and race.budget.free(race.incumbent) > 0
+        self._turned_away = 0 if len(table.candidates) > before else self._turned_away + len(heat)
+        return not race.out_of_time and self._turned_away < _MOST_TURNED_AWAY and race.budget.free(race.incumbent) > 0
 
     def _score_untuned(self) -> None:
         """Score the estimator as it was given, unless that has been done."""
@@ -142,10 +150,13 @@ class Exploration:
         if len(given) >= self._most:
             yield [self._candidate(setting, None, proposed=False) for setting in given]
             return
-        space, seed = self.rates.space if self.rates else problem.space, table.dataset.seed
+        fixed = self._fixed_branches()
+        space, seed = (self.rates.space if self.rates else problem.space).without(fixed), table.dataset.seed
         run, rng = self.optimizer.start(space, np.random.default_rng([seed, 5])), np.random.default_rng([seed, 6])
         generation = [self._candidate(s, problem.point_of(s, space), proposed=False) for s in given]
         self._seen.update(map(self._key_of, given))
+        if fixed and self.plan.explores:
+            yield from self._listed(fixed, generation, space)
         for most in (self._most - min(N_SLOWED, self._most // 4), self._most) if self.rates else (self._most,):
             while generation or (len(table.candidates) < most and not self.converged):
                 if self.plan.explores or not generation:
@@ -162,6 +173,29 @@ class Exploration:
                 if placed and self.race.incumbent and len(table.candidates) < self._most:
                     run.tell(observations(self.race, placed))
             yield []
+
+    def _fixed_branches(self) -> list[list[Dimension]]:
+        """Those that hold one setting each, but for a booster's rounds, if there are others to search."""
+        branches = self.race.problem.space.branches
+        fixed = (
+            [b for b in branches if all(len(d.values() or ()) == 1 or d is self.reader.rounds_in(b) for d in b)]
+            if len(branches) > 1
+            else []
+        )
+        return fixed if len(fixed) < len(branches) else []
+
+    def _listed(self, fixed: list[list[Dimension]], given: list[Candidate], space: Space) -> Iterator[list[Candidate]]:
+        """Such settings go first, in their order, with the given ones, whose list this empties."""
+        problem, generation = self.race.problem, list(given)
+        given.clear()
+        for branch in fixed:
+            middles = {dim.name: values[len(values) // 2] for dim in branch if (values := dim.values())}
+            if (key := self._key_of(setting := problem.space.setting(middles))) not in self._seen and len(
+                generation
+            ) < self._most:
+                self._seen.add(key)
+                generation.append(self._candidate(setting, problem.point_of(setting, space), proposed=True))
+        yield generation
 
     def _has_stalled(self) -> bool:
         """Whether the best score has not risen to speak of in many candidates, and in the later half of them."""

@@ -25,6 +25,7 @@ class Reason(StrEnum):
     LEADING = "it is among the best few"
     CLOSE = "it is in the better part of the field, and not beaten for sure"
     FAMILY = "it leads its model family, and is not beaten for sure"
+    BLEND = "a blend takes it"
     PROTECTED = "it is a starting point, an earlier finalist or the untuned estimator"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import statistics
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from atsf.problem.definition import Problem
 from atsf.problem.jobs import SACRIFICIAL, Portions
 from atsf.racing.axes import can_compare, race_axes
 from atsf.racing.candidate import Candidate, Status
-from atsf.racing.judge import Field, Policy, judge
+from atsf.racing.judge import Field, Policy, Ruling, judge
 from atsf.racing.rungs import Rungs, worth_screening
 from atsf.racing.scheduler import Scheduler
 from atsf.racing.screening import Screen
@@ -36,7 +37,7 @@ class RaceOptions:
     drop_probability: float | None  # None for no race
     beta: float | None  # the sacrificial weight; None if memorisation is only to decide ties
     fewest: int  # how many of the best finish, dominated or not
-    blending: bool  # then the best of each model family finishes too
+    may_shorten: bool  # whether, where fits are dear, as few splits will do as hold enough test rows
     protected: Collection[Key]  # these get every split: starting points, and an earlier search's finalists
 
 
@@ -47,11 +48,21 @@ class Race:
         self.problem, self.scheduler, self.rungs, self.options = problem, scheduler, rungs, options
         self.table, self.budget = scheduler.table, scheduler.budget
         self.rule = problem.rule
-        self.all_splits = rungs.splits[-1].judged_on
+        self._may_shorten = options.may_shorten
         self.archive: list[Candidate] = []  # best first
         self.out_of_time = False
         self.hurries = False  # whether a later stage, and not this one, is to give the winner
         self._drop_probability = options.drop_probability or 0.8  # with no race, it only marks the archive
+
+    @property
+    def all_splits(self) -> Portions:
+        """Those that a candidate must run to finish."""
+        return self.rungs.splits[-1].judged_on
+
+    @property
+    def heat_size(self) -> int | None:
+        """The most candidates that should race together, if there is such a number."""
+        return None
 
     @property
     def incumbent(self) -> Candidate | None:
@@ -105,6 +116,8 @@ class Race:
         if self.rungs.subsamples and self._screens(alive):
             alive = self._screen(alive)
         for step, rung in enumerate(self.rungs.splits):
+            if step == len(self.rungs.splits):  # it has been shortened
+                break
             self._fit_rung(alive, generation, step)
             running = [c for c in alive if not c.failure]
             if step and len(running) < len(alive) and any(c.status == Status.DROPPED for c in generation):
@@ -133,7 +146,7 @@ class Race:
         ranked: bool = True,
         ahead: Portions = (),
     ) -> None:
-        self.scheduler.fit(candidates, portions, Turn(rungs_left, ranked, self.incumbent), ahead)
+        self.scheduler.fit(candidates, portions, Turn(rungs_left, ranked, self.incumbent, len(self.all_splits)), ahead)
 
     def _within_cap(self, candidates: list[Candidate]) -> list[Candidate]:
         """A cap on memorisation can be checked before any real fit."""
@@ -171,7 +184,7 @@ class Race:
         screen = Screen(self.problem, self.table, rivals, self._drop_probability, fit)
         for last, portions in itertools.pairwise([(), *steps]):
             queue = screen.step_up(queue, last, portions, self.options.fewest)
-            if not last and self._weighs_memorization(0):
+            if not last and self._weighs_memorization(0, queue):
                 self._fit([c for c in queue if c.deepest], (SACRIFICIAL,), 1)
             slow = [c for c in queue if self.budget.too_slow(c)]
             if any(c.deepest and c not in slow for c in queue):
@@ -214,14 +227,14 @@ class Race:
         if self.table.in_doubt(rung.new):  # let the others show whether the split or the candidate is at fault
             self._fit([c for c in generation if c.deepest and not c.failure], rung.judged_on, len(later) + 1)
         self.archive = [c for c in self.archive if not c.failure]
+        if self._may_shorten and (ran := [c for c in alive if c.has(rung.new)]):
+            seconds = statistics.median(self.budget.cost(c, rung.new[0]) for c in ran)
+            test_rows = len(self.problem.dataset.rows(rung.new[0]).test)
+            self.rungs, self._may_shorten = self.rungs.shortened(test_rows, seconds / (self.budget.limit or 1)), False
 
-    def _weighs_memorization(self, step: int) -> bool:
-        """Whether a rung needs it. Under a time limit it waits until fewer are left, or for a blend until the end."""
-        early = (
-            self.budget.limit is not None
-            and (step == 0 or self.options.blending or self.hurries)
-            and step < len(self.rungs.splits) - 1
-        )
+    def _weighs_memorization(self, step: int, alive: list[Candidate]) -> bool:
+        """Whether a rung needs it. Under a time limit it waits until fewer are left."""
+        early = self.budget.limit is not None and (step == 0 or self.hurries) and step < len(self.rungs.splits) - 1
         return bool(self.problem.objectives.sacrificial) and not early
 
     def _judge(self, alive: list[Candidate], step: int, n_entrants: int) -> list[Candidate]:
@@ -231,7 +244,7 @@ class Race:
         entrants = rivals + alive
         for candidate in alive if final else ():
             candidate.finish()
-        if weighs := self._weighs_memorization(step):
+        if weighs := self._weighs_memorization(step, alive):
             self._fit(alive, (SACRIFICIAL,), len(self.rungs.splits) - step)
         if not final and not can_compare(self.table, rung.judged_on):
             return alive
@@ -243,7 +256,7 @@ class Race:
         )
         if self.hurries and self.budget.limit:
             policy = Policy(self._drop_probability, fewest=N_SLOWED if not rivals else 1)
-        ruling = judge(self._field(entrants, rung.judged_on, weighs), policy)
+        ruling = self._rule(entrants, rung.judged_on, self._field(entrants, rung.judged_on, weighs), policy)
         if final:
             self.archive = [entrants[i] for i in ruling.undominated]
             return alive
@@ -251,6 +264,9 @@ class Race:
         for i in set(newcomers) - ruling.survivors.keys():
             entrants[i].drop(float(ruling.shortfalls[i]))
         return [entrants[i] for i in newcomers if i in ruling.survivors]
+
+    def _rule(self, entrants: list[Candidate], portions: Portions, field: Field, policy: Policy) -> Ruling:
+        return judge(field, policy)
 
     def _field(self, entrants: list[Candidate], portions: Portions, weighs: bool) -> Field:
         axes, options = race_axes(self.table, entrants, portions[0]), self.options
@@ -264,6 +280,5 @@ class Race:
             penalties=beta * np.array([c.sacrificial_error for c in entrants]),
             done=len(portions) / len(self.all_splits),
             by_split=None if by_split is None else np.transpose(by_split),
-            families=[self.problem.family(c.setting) for c in entrants] if options.blending else (),
             protected=[i for i, c in enumerate(entrants) if c.protected],
         )

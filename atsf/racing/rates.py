@@ -10,7 +10,7 @@ from atsf.core.dimensions import Dimension
 from atsf.core.space import Setting
 from atsf.racing.candidate import Candidate, Status, best_first
 from atsf.racing.race import N_SLOWED, Race
-from atsf.racing.rounds import RoundsReader
+from atsf.racing.rounds import RoundsReader, ascending
 
 _QUICK = 0.08, 0.3  # the rates to explore at, or those of the space that are nearest
 _SLOWER = 3  # so many times, without a time limit
@@ -35,12 +35,14 @@ class Rates:
     @classmethod
     def of(cls, race: Race, reader: RoundsReader) -> Rates | None:
         """None unless the space has a range of rates."""
-        named = (dim for dim in race.problem.space.branches[0] if dim.name == reader.path + "learning_rate")
-        rate = next(named, None) if reader.dimension else None
-        usable = rate and rate.ordered and all(value > 0 for value in rate.examples())
-        return (
-            cls(race, rate, reader.dimension.name, reader.allowed[-1]) if rate and usable and reader.dimension else None
+        branch, *others = race.problem.space.branches
+        rounds, rate = (
+            reader.read_in(branch),
+            next((d for d in branch if d.name == reader.path + "learning_rate"), None),
         )
+        if others or not (rounds and rate and rate.ordered and all(value > 0 for value in rate.examples())):
+            return None
+        return cls(race, rate, rounds.name, ascending(rounds)[-1])
 
     def held_seconds(self) -> float:
         """The time that slowing the leaders should be left. Until someone has finished, that comes first."""

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from atsf.core.dimensions import Dimension
 from atsf.core.goal import Goal
-from atsf.core.space import Setting
+from atsf.core.space import Key, Setting
 from atsf.core.values import is_size
 from atsf.fitters.dispatch import Dispatcher
 from atsf.fitters.registry import fitter_for
@@ -30,42 +29,59 @@ class RoundsReader:
     """Says which candidates have their rounds read, and among which values.
 
     That is so for a booster that is set to stop early. Under a race it is so too where an optimiser would otherwise
-    choose the rounds, if a curve stands for the score. A validation set of the user's own rules out both.
+    choose the rounds, if a curve stands for the score. Among several branches, each of which gets few candidates, the
+    booster's usual loss stands for any score. A validation set of the user's own rules all this out.
     """
 
     def __init__(self, problem: Problem, dispatcher: Dispatcher, may_choose: bool) -> None:
-        self.problem, self.dispatcher = problem, dispatcher
-        learner, self.path = last_step(problem.builder.estimator), last_step_path(problem.builder.estimator)
-        fitter, label = fitter_for(learner), problem.scoring.label
-        alone = all(type(last_step(variant)) is type(learner) for variant in problem.variants)
+        self.problem, self.dispatcher, self.path = problem, dispatcher, last_step_path(problem.builder.estimator)
         plain = all(name.endswith("sample_weight") for name in problem.dataset.routed.fit)
-        self.fitter = fitter if isinstance(fitter, Boosting) and alone and plain else None
-        self.params: dict[str, Any] = learner.get_params() if self.fitter else {}
-        self.label, self.metric = label, _CURVES.get(label)
-        self.dimension: Dimension | None = None  # of the rounds, if they are read in place of being searched
-        self.allowed: Sequence[int] = ()
-        if self.fitter and may_choose and self.metric and problem.goal == Goal() and len(problem.space.branches) == 1:
-            names = [self.path + name for name in self.fitter.rounds_names]
-            found = next((dim for dim in problem.space.branches[0] if dim.name in names), None)
-            if found and len(values := found.values() or ()) > 1 and all(map(is_size, found.examples())):
-                self.dimension = found
-                self.allowed = _ascending(values)
+        self._reads = plain and any(isinstance(fitter_for(last_step(v)), Boosting) for v in problem.variants)
+        several, usual = (
+            len(problem.space.branches) > 1,
+            "log loss" if problem.dataset.target.classes else "squared error",
+        )
+        self.metric = _CURVES.get(problem.scoring.label, usual if several else None)
+        self._chooses = may_choose and self.metric is not None and (several or problem.goal == Goal())
+        self._opened: dict[tuple[Key, bool], Job | None] = {}
+
+    def rounds_in(self, branch: list[Dimension]) -> Dimension | None:
+        """A branch's range of rounds, if it has one."""
+        varied = (
+            dim for dim in branch if dim.name.startswith(self.path) and dim.ordered and len(dim.values() or ()) > 1
+        )
+        learner = (
+            self.problem.learner(Setting({dim.name: dim.examples()[0] for dim in branch}, ())) if self._reads else None
+        )
+        names = fitter.rounds_names if isinstance(fitter := fitter_for(learner), Boosting) else ()
+        named = (dim for dim in varied if dim.name.removeprefix(self.path) in names)
+        return next((dim for dim in named if all(map(is_size, dim.examples()))), None)
+
+    def read_in(self, branch: list[Dimension] | None) -> Dimension | None:
+        """That range, if the rounds are read in place of being searched."""
+        return self.rounds_in(branch) if self._chooses and branch else None
 
     def opened(self, setting: Setting, proposed: bool) -> Job | None:
         """The job that reads a setting's rounds, on any portion. None if it keeps those that it has."""
-        if self.fitter is None:
+        if self._reads and (setting.key, proposed) not in self._opened:
+            self._opened[setting.key, proposed] = self._open(setting, proposed)
+        return self._opened.get((setting.key, proposed))
+
+    def _open(self, setting: Setting, proposed: bool) -> Job | None:
+        if not isinstance(fitter := fitter_for(learner := self.problem.learner(setting)), Boosting):
             return None
         own = {name.removeprefix(self.path): v for name, v in setting.params.items() if name.startswith(self.path)}
-        params = self.params | own
-        patience, name = self.fitter.patience(params), self.fitter.rounds_name(params)
-        weighted = self.label == "accuracy" and any(params.get(name) for name in _CLASS_WEIGHTS)
-        if proposed and self.dimension and not weighted:
-            allowed = self.allowed
-        elif patience and is_size(most := params.get(name) or self.fitter.default_rounds):
+        params = learner.get_params() | own
+        patience, name = fitter.patience(params), fitter.rounds_name(params)
+        weighted = self.problem.scoring.label == "accuracy" and any(params.get(name) for name in _CLASS_WEIGHTS)
+        dimension = self.read_in(self.problem.space.branch_of(setting.params)) if proposed and not weighted else None
+        if dimension and dimension.name == self.path + name:
+            allowed = ascending(dimension)
+        elif patience and is_size(most := params.get(name) or fitter.default_rounds):
             allowed = range(1, most + 1)
         else:
             return None
-        stops = self.fitter.stopping_at({"rounds": allowed[-1]}, params)
+        stops = fitter.stopping_at({"rounds": allowed[-1]}, params)
         changes = {
             self.path + key: v for key, v in stops.items() if key == name or (patience and v is not params.get(key))
         }
@@ -74,8 +90,9 @@ class RoundsReader:
         return Job(longest, Portion(0), curve=curve) if self.dispatcher.reads_curve(longest, curve) else None
 
 
-def _ascending(values: Sequence[int]) -> Sequence[int]:
-    if isinstance(values, range):
+def ascending(dimension: Dimension) -> Sequence[int]:
+    """The values of a range of rounds."""
+    if isinstance(values := dimension.values() or (), range):
         return values if values.step > 0 else values[::-1]
     ordered = sorted(map(int, values))
     return whole if ordered == list(whole := range(ordered[0], ordered[-1] + 1)[: len(ordered) + 1]) else tuple(ordered)

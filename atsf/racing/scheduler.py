@@ -24,6 +24,8 @@ class Scheduler:
             self.fit(reading, portions[:1], turn)
             candidates = [c for c in candidates if not c.reading]
         owners = [(c.job(portion), c) for c in candidates for portion in portions if portion not in c.outcomes]
+        if reading and (seconds := self.budget.patience(turn)) is not None:
+            owners = [(job._replace(seconds=seconds * job.portion.share), c) for job, c in owners]
         jobs, by_key = [job for job, _ in owners], {job.key: c for job, c in owners}
         spare = (c.job(portion) for portion in ahead for c in candidates if not (c.reading or portion in c.outcomes))
         if self.budget.limit is None:  # split by split shares the most work; under a limit, the best must come first

@@ -15,7 +15,7 @@ from atsf.racing.candidate import Candidate
 
 _FIRST_RUNG_SHARE = 0.4  # of the free time; trying every candidate once is about this much of an unhurried search
 _OVERDRAFT = 1.3  # a later rung may take this many times an equal share, as each has fewer candidates than the last
-_BLEND_SHARE = 0.25  # of max_time, kept for refitting an ensemble
+_MOST_FOR_ONE = 0.5  # of the free time, for all of one booster's fits and its refit
 _SPARE = 0.1  # of max_time, for the untuned baseline
 _AUDIT_SHARE, _APART_SHARE = 0.03, 0.25  # of max_time, for the audit: as a rule, and where splits part copies of rows
 _MARGIN = 1.25  # on the predicted time of a refit
@@ -28,14 +28,15 @@ class Turn(NamedTuple):
     rungs_left: int  # counting this one
     ranked: bool  # whether the candidates come best first, or merely in line
     incumbent: Candidate | None  # the one that would be refitted now
+    n_splits: int  # that a candidate must run to finish
 
 
 class TimeBudget:
     """The time of one search. Without a limit it lets everything through, and results never depend on it."""
 
-    def __init__(self, problem: Problem, start: float, limit: float | None, refit: bool, blend: bool) -> None:
+    def __init__(self, problem: Problem, start: float, limit: float | None, refit: bool) -> None:
         self.problem, self.dataset, self.start, self.limit, self.refit = problem, problem.dataset, start, limit, refit
-        self.reserve = _BLEND_SHARE * limit if limit and blend and refit else 0.0
+        self.reserve = 0.0  # seconds that are kept for refitting a blend
         self.audit = (_APART_SHARE if self.dataset.apart else _AUDIT_SHARE) * (limit or 0)  # kept for the audit
         self.held = 0.0  # seconds that are kept for a later stage of the search, which includes its own refit
 
@@ -90,6 +91,11 @@ class TimeBudget:
         power = math.log(max(seconds / max(quicker, 1e-9), 1)) / math.log(size / fewer)
         line = seconds + (seconds - quicker) * (rows - size) / (size - fewer)
         return max(line, seconds * (rows / size) ** min(max(power, _LEAST_POWER), 2))
+
+    def patience(self, turn: Turn) -> float | None:
+        """The seconds after which a fit that reads its rounds must stop growing."""
+        refit = _MARGIN * self.dataset.n / len(self.dataset.splits[0][0]) * self.refit
+        return self.limit and _MOST_FOR_ONE * max(self.free(turn.incumbent), 0) / (turn.n_splits + refit)
 
     def can_spare(self, like: Candidate, n_fits: int) -> bool:
         """Whether so many fits like a candidate's would take only a small part of the limit."""

@@ -40,6 +40,7 @@ class Facts(TypedDict):
     shuffled: bool  # whether the folds were, as the rows are sorted by their target
     copies: float  # the share of the rows that are copies, if splits part them
     flattery: float  # what those add to the score; NaN if there was no time to tell
+    readings: list[str]  # of the columns that were reinterpreted
 
 
 # For a search that was stored without them.
@@ -50,6 +51,7 @@ NEWER_FACTS: dict[str, Any] = {
     "shuffled": False,
     "copies": 0.0,
     "flattery": 0.0,
+    "readings": [],
 }
 
 
@@ -66,13 +68,16 @@ def gather_facts(exploration: Exploration, audit: Audit, finalists: Finalists, w
         families=[problem.family(c.setting) for c in finalists.utilities] if several else [],
         n_fits=race.scheduler.runner.n_fits,
         seconds=race.budget.elapsed,
-        cut_short=None if finalists.portions == race.all_splits else _described(finalists.portions, problem.dataset),
+        cut_short=None
+        if _is_whole(finalists.portions, problem.dataset)
+        else _described(finalists.portions, problem.dataset),
         converged=exploration.converged,
         gains=[(start.params, _gain(finalists, winner, start)) for start in problem.starts],
         untuned_at_goal=_at_goal(race, untuned) if untuned and problem.goal != Goal() and not untuned.forgotten else {},
         shuffled=problem.dataset.shuffled,
         copies=0.0 if copies is None else 1 - len(np.unique(copies)) / len(copies),
         flattery=audit.flattery,
+        readings=problem.readings,
     )
 
 
@@ -91,6 +96,10 @@ def _at_goal(race: Race, untuned: Candidate) -> dict[str, float]:
 def _gain(finalists: Finalists, winner: Member, start: Setting) -> tuple[float, float, float] | None:
     keys = [c.setting.key for c in finalists.utilities]
     return gain_over(winner._oof, winner._choice.finalist, keys.index(start.key)) if start.key in keys else None
+
+
+def _is_whole(portions: Portions, dataset: Dataset) -> bool:
+    return len(portions) == len(dataset.splits) and portions[0].share == 1
 
 
 def _described(portions: Portions, dataset: Dataset) -> str:

@@ -154,6 +154,8 @@ def summary_rows(search: Any) -> Rows:
     rows += _expected(search, model) + _margin(search, model)
     if oof.rows.classes:
         rows.append(("Classes", _classes(search)))
+    if facts["readings"]:
+        rows.append(("Columns", "; ".join(facts["readings"])))
     if "memorization" in winner.metrics:
         rows.append(("Memorisation", _memorisation(winner.metrics["memorization"])))
     rows += _baselines(search, trivial)

@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from atsf.core.goal import Goal
 from atsf.core.metrics import GAPS, RATES
 from atsf.core.space import Space
-from atsf.presets.portfolios import reading_any_labels
+from atsf.problem.binding import bind, bind_space
 from atsf.problem.builder import Builder
 from atsf.problem.dataset import Dataset
 from atsf.problem.definition import Problem
@@ -32,10 +32,8 @@ def drop_probability(search: Any) -> float | None:
 
 def define_problem(search: Any, X: Any, y: Any, params: dict[str, Any], seed: int, seeded: bool) -> Problem:
     """Check and gather what a search is about. With ``seeded``, the estimator and the splitter get the seed too."""
-    space, builder = (
-        Space(search.param_grid),
-        Builder(reading_any_labels(search.estimator, X), seed if seeded else None),
-    )
+    estimator, readings = bind(search.estimator, X)
+    space, builder = Space(bind_space(search.param_grid, X)), Builder(estimator, seed if seeded else None)
     starts = [space.setting(dict(sorted(params.items()))) for params in search.start_from or ()]
     variants = find_variants(builder, space)
     if starts:
@@ -52,7 +50,9 @@ def define_problem(search: Any, X: Any, y: Any, params: dict[str, Any], seed: in
     dataset = Dataset(X, y, target, routed := route(search, scoring, params), tags.input_tags.pairwise, seed)
     scoring = with_own_score(scoring, search, routed)
     exact = drop_probability(search) is None and not objectives.sacrificial
-    problem = Problem(builder, space, variants, dataset, scoring, objectives, goal, starts, search.calibrate, exact)
+    problem = Problem(
+        builder, space, variants, dataset, scoring, objectives, goal, starts, search.calibrate, exact, readings
+    )
     _check_goal(problem, callable(search.scoring))
     if search.calibrate:
         _check_calibration(problem)
@@ -101,5 +101,5 @@ def _check_calibration(problem: Problem) -> None:
 def _check_ensemble(dataset: Dataset) -> None:
     if dataset.target.values is None:
         raise ValueError("ensemble=True needs a classifier or a regressor, and one column of targets.")
-    if not routing_enabled() and (names := dataset.routed.fit.keys() - {"sample_weight"}):
+    if not routing_enabled() and (names := [n for n in dataset.routed.fit if not n.endswith("sample_weight")]):
         raise ValueError(f"An ensemble passes on {sorted(names)} only with set_config(enable_metadata_routing=True).")

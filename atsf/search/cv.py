@@ -255,7 +255,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
             delattr(self, name)
         error_score, scoring = math.nan if isinstance(self.error_score, str) else self.error_score, race.table.scoring
         self.cv_results_ = cv_results(race.table, finalists, race.archive, error_score, self.return_train_score)
-        self.front_, self.n_splits_ = finalists.front, len(race.all_splits)
+        self.front_, self.n_splits_ = finalists.front, len(race.table.dataset.splits)
         self.multimetric_, self._main = scoring.multimetric, scoring.names[scoring.main]
         scorers = {name: metric.scorer for name, metric in scoring.scorers.items()}
         single = own_scorer(race.problem.variants) if self.scoring is None else scorers.get("score")

@@ -27,6 +27,7 @@ from atsf.problem.builder import last_step
 from atsf.problem.callbacks import Hooks, subtask
 from atsf.problem.definition import Problem
 from atsf.problem.jobs import Job, Portion
+from atsf.racing.blend_race import BlendRace
 from atsf.racing.generations import Exploration, Plan
 from atsf.racing.race import Race, RaceOptions
 from atsf.racing.rounds import RoundsReader
@@ -82,7 +83,7 @@ def open_exploration(
     evaluator = build_evaluator(search, problem, n_candidates)
     racing, screen = drop_probability(search) is not None, worth_screening(n_candidates, bool(search.max_time))
     rungs = build_rungs([len(train) for train, _ in splits], racing, search.subsample, screen)
-    budget = TimeBudget(problem, start, search.max_time, bool(search.refit), search.ensemble)
+    budget = TimeBudget(problem, start, search.max_time, bool(search.refit))
     if search.max_time or search.n_jobs not in (None, 1):
         evaluator.dispatcher.load()  # or a compilation would be taken for the cost of a fit
     with ExitStack() as stack:
@@ -106,7 +107,9 @@ def open_exploration(
             Table(problem), Runner(evaluator, workers, checkpoint, context, problem.is_untuned), budget
         )
         reader = RoundsReader(problem, evaluator.dispatcher, may_choose=racing and grid is None)
-        yield Exploration(Race(problem, scheduler, rungs, options), plan, optimizer, reader)
+        yield Exploration(
+            (BlendRace if search.ensemble else Race)(problem, scheduler, rungs, options), plan, optimizer, reader
+        )
 
 
 def _plan(search: Any, problem: Problem, grid: list[Setting] | None, checkpoint: Checkpoint | None) -> Plan:
@@ -132,7 +135,7 @@ def _race_options(search: Any, problem: Problem, checkpoint: Checkpoint | None) 
         drop_probability=drop_probability(search),
         beta=beta if problem.objectives.sacrificial else 0.0,
         fewest=_fewest_finalists(search, problem),
-        blending=bool(search.ensemble),
+        may_shorten=search.cv is None and search.max_time is not None and drop_probability(search) is not None,
         protected={setting.key for setting in protected},
     )
 

@@ -1,4 +1,4 @@
-"""The weights of a blend: greedy selection with replacement (Caruana et al. 2004), on an out-of-fold loss."""
+"""Blends of finalists, and their answers."""
 
 from __future__ import annotations
 
@@ -6,32 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from atsf.core.blending import Blending
 from atsf.selection.bootstrap import resamples
 from atsf.selection.calibration import of_probabilities, through_sigmoid
 from atsf.selection.out_of_fold import OutOfFold
 from atsf.selection.scored_rows import Finalist
 
-_STEPS = 24
 _RESAMPLES = 40  # that repeat the selection, to tell what it gains by luck
-_MOST_ROWS = 20_000  # that the weights are chosen on
 
 
 class Blender:
-    """Blends a pool of finalists.
-
-    Log loss and absolute error are minimised as they are. Any other score is too rough or too slow to weigh by, and
-    squared error stands in for it.
-    """
+    """Blends a pool of finalists."""
 
     def __init__(self, oof: OutOfFold, pool: list[int]) -> None:
         self.oof, self.rows, self.pool = oof, oof.rows, list(pool)
         self._outputs = np.array([self._output(oof.finalists[i]) for i in pool])
-        self._used = np.sort(np.random.default_rng(self.rows.seed).permutation(len(self.rows.units))[:_MOST_ROWS])
-        y, outputs = self.rows.truth.y[self._used], self._outputs[:, self._used]
-        if oof.label == "neg_log_loss":  # only the probability of each row's own class counts
-            self._terms = outputs[:, np.arange(len(y)), y] if outputs.ndim == 3 else np.where(y, outputs, 1 - outputs)
-        else:
-            self._terms = outputs - (np.eye(outputs.shape[2])[y] if outputs.ndim == 3 else y)
+        self.weights = Blending(self.rows.truth, list(self._outputs), oof.label).weights
 
     def _output(self, finalist: Finalist) -> np.ndarray:
         """Predictions, or probabilities: margins pass through a sigmoid."""
@@ -39,25 +29,6 @@ class Blender:
             return np.asarray(finalist.predicted)
         as_it_is = finalist.response_method == "predict_proba"
         return np.asarray(finalist.response) if as_it_is else through_sigmoid(self.rows, finalist.response)
-
-    def weights(self, allowed: np.ndarray | None = None, counts: np.ndarray | float = 1.0) -> np.ndarray:
-        """Add whoever helps most, again and again, and keep the best step. ``counts`` weigh the rows."""
-        row_weights = np.abs(self.rows.truth.weights * counts)[self._used]
-        places = np.arange(len(self.pool)) if allowed is None else np.flatnonzero(allowed)
-        terms, taken, best, lowest = self._terms[places], np.zeros(len(places)), np.zeros(len(self.pool)), np.inf
-        squared = self.oof.label not in ("neg_log_loss", "neg_mean_absolute_error")
-        scaled = (terms.swapaxes(1, -1) * np.sqrt(row_weights)).reshape(len(terms), -1) if squared else terms[:, :0]
-        gram = scaled @ scaled.T
-        for step in range(1, _STEPS + 1):
-            if squared:
-                losses = (taken @ gram @ taken + 2 * gram @ taken + gram.diagonal()) / step**2
-            else:
-                mixed = (taken @ terms + terms) / step
-                losses = (-np.log(mixed.clip(1e-15)) if self.rows.classes else np.abs(mixed)) @ row_weights
-            taken[losses.argmin()] += 1
-            if losses.min() < lowest * (1 - 1e-9):
-                best[places], lowest = taken / step, losses.min()
-        return best
 
     def answers(self, weights: np.ndarray) -> Finalist:
         """Those of a blend."""

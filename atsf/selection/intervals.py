@@ -37,8 +37,11 @@ class Spread(NamedTuple):
         )
 
     def of_refit(self) -> Reach:
-        """The reach of the splits' mean, and of the luck of one more fit, which is what their rows do not explain."""
-        variance = self.variance / self.n_splits + max(self.variance - self.by_chance, 0)
+        """The reach of the splits' mean, and of the luck of one more fit, which is what their rows do not explain.
+
+        A few splits often vary twice as much as their rows would have it, so only what is beyond that counts.
+        """
+        variance = self.variance / self.n_splits + max(self.variance / 2 - self.by_chance, 0)
         return (float(1.96 * np.sqrt(variance)),) * 2
 
     def one_more(self) -> Reach:

@@ -5,14 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, StratifiedGroupKFold
 
+from atsf.core.values import type_name
 from atsf.problem.builder import fit_model
 from atsf.problem.dataset import Dataset
 from atsf.problem.routing import routing_enabled
 from atsf.problem.target import Classes
 
+_VOTES = "sklearn.VotingClassifier", "sklearn.VotingRegressor", "sklearn.StackingClassifier"
 _STEEP = 2.0**60  # by this, the least lead over a threshold outweighs any other class's response
 
 
@@ -22,8 +25,7 @@ def with_threshold(estimator: Any, method: str | None, threshold: float, classes
         return FixedThresholdClassifier(
             estimator, threshold=threshold, pos_label=classes.positive, response_method=method
         )
-    from sklearn.ensemble import StackingClassifier  # these would slow down `import atsf`
-    from sklearn.frozen import FrozenEstimator
+    from sklearn.ensemble import StackingClassifier  # which would slow down `import atsf`
 
     rule = FrozenEstimator(_one_among_many(len(classes), classes.chosen, threshold, str(method)))
     return StackingClassifier([("model", with_numbered_classes(estimator, classes))], rule, cv=2, stack_method=method)
@@ -65,11 +67,21 @@ def calibration_folds(n: int, grouped: bool, dataset: Dataset | None) -> Any:
 def fit_final(model: Any, dataset: Dataset) -> Any:
     """Fit the estimator of a final model on all rows."""
     X, y, params = dataset.X, dataset.y, dataset.routed.fit
-    if type(model) is not FixedThresholdClassifier or not params or routing_enabled():
-        return fit_model(model, X, y, params)
-    # Without metadata routing, a threshold's wrapper passes no parameter on. So fit what it wraps.
-    model.estimator_ = fit_model(clone(model.estimator), X, y, params)
-    for name in ("n_features_in_", "feature_names_in_"):
-        if hasattr(model.estimator_, name):
-            setattr(model, name, getattr(model.estimator_, name))
+    return _fit_inside_out(model, X, y, params) if params and not routing_enabled() else fit_model(model, X, y, params)
+
+
+def _fit_inside_out(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    """Without metadata routing, a threshold passes on no parameter, and a vote none that is meant for a step."""
+    if type(model) is FixedThresholdClassifier:
+        given, fitted = model.estimator, _fit_inside_out(clone(model.estimator), X, y, params)
+        model.set_params(estimator=FrozenEstimator(fitted)).fit(X, y)
+        model.estimator, model.estimator_ = given, fitted
+    elif type_name(model) in _VOTES and any("__" in name for name in params):
+        given, targets = model.estimators, np.unique(y, return_inverse=True)[1].ravel() if is_classifier(model) else y
+        members = {name: fit_model(clone(member), X, targets, params) for name, member in given}
+        model.set_params(estimators=[(name, FrozenEstimator(member)) for name, member in members.items()]).fit(X, y)
+        model.estimators, model.estimators_ = given, list(members.values())
+        model.named_estimators_.update(members)
+    else:
+        fit_model(model, X, y, params)
     return model

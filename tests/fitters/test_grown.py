@@ -136,7 +136,7 @@ def test_a_race_uses_the_grower_and_on_data_with_gaps_still_shares_the_estimator
     assert search.fit(X, y).best_score_ > 0.7 and not fits
     gappy = np.where(X > 2, np.nan, X)
     raced = search.fit(gappy, y).cv_results_["split0_test_score"]
-    assert len(fits) == 2 * 2
+    assert len(fits) == 2 * 2 + 2 + 2  # on two splits; then on half of the rows, the leader and the others
     np.testing.assert_array_equal(raced, search.set_params(race=None).fit(gappy, y).cv_results_["split0_test_score"])
 
 

@@ -90,3 +90,33 @@ def test_every_kind_of_target_has_a_summary_and_a_plot(multiclass):
         search = ATSFSearchCV(model, grid, random_state=0).fit(X, target)
         assert str(search.estimate_) in search.summary()
         assert marked(search.front_.plot(), "pick")[0, 1] == search.best_score_
+
+
+def test_a_dropped_candidate_is_drawn_by_its_gap_to_the_winner_on_the_splits_that_it_ran(binary):
+    X, y = binary[0], np.where(np.arange(240) < 60, binary[0][:, 0] > 0, binary[1])  # the first split differs
+    search = ATSFSearchCV(SVC(), SVM_SPACE, random_state=0).fit(X, y)
+    results, drawn = search.cv_results_, marked(search.plot_parameters()[0], "dropped, by its gap to the winner")
+    splits = np.array([results[f"split{k}_test_score"] for k in range(5)])
+    gaps = np.nanmean(splits - splits[:, [search.best_index_]], axis=0)[results["status"] == "dropped"]
+    np.testing.assert_allclose(drawn[:, 1], search.best_score_ + gaps)
+
+
+def test_under_a_goal_the_summary_leads_with_its_measure_beside_the_untuned_models(binary):
+    goal = Goal(fn_cost=5)
+    search = ATSFSearchCV(SVC(), {"C": [0.5, 5]}, goal=goal, race=None).fit(*binary)
+    untuned = ATSFSearchCV(SVC(), {}, goal=goal, race=None).fit(*binary).best_member_.metrics["cost"]
+    assert search.estimate_.metric == "cost"
+    assert f"untuned estimator has cost {untuned:.3g} at the same goal" in search.summary()
+    search = ATSFSearchCV(SVC(), {}, goal=Goal(min_sensitivity=0.8)).fit(*binary)
+    bare = search.front_.pick(min_sensitivity=0.8, confidence=None).metrics["specificity"]
+    assert search.estimate_.metric == "specificity"
+    assert f"costs {bare - search.best_member_.metrics['specificity']:.2g} in specificity" in search.summary()
+
+
+def test_errors_are_shown_as_positive_numbers(binary):
+    X, y = binary[0], binary[0][:, 0] ** 2
+    search = ATSFSearchCV(Ridge(), {"alpha": [1, 100]}, scoring="neg_mean_absolute_error").fit(X, y)
+    for text in (search.summary(), repr(search.front_), repr(search.best_member_)):
+        assert "mean_absolute_error" in text and "neg_" not in text and " -" not in text
+    for ax, label in ((search.plot_progress(), "winner"), (search.front_.plot(), "pick")):
+        assert (ax.get_ylabel(), marked(ax, label)[0, 1]) == ("mean_absolute_error", -search.best_score_)

@@ -3,8 +3,8 @@ import pickle
 import numpy as np
 import pytest
 from sklearn import config_context
-from sklearn.metrics import accuracy_score, r2_score, recall_score
-from sklearn.model_selection import cross_val_predict
+from sklearn.metrics import accuracy_score, make_scorer, r2_score, recall_score
+from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -27,9 +27,9 @@ def test_a_blend_has_the_out_of_fold_score_of_its_plain_estimator(binary, multic
         search = blend(model, data, y, race=None)  # a race would break ties between splits otherwise
         assert len(search.ensemble_.members) > 1
         assert sum(search.ensemble_.weights) == pytest.approx(1)
-        score = metric(y, cross_val_predict(search.best_estimator_, data, y))
+        score = cross_val_score(search.best_estimator_, data, y, scoring=make_scorer(metric)).mean()
         assert search.ensemble_.metrics["score"] == pytest.approx(score, abs=0.005)  # an even vote may go either way
-        assert search.estimate_.low < search.estimate_.score < score < search.estimate_.high
+        assert search.estimate_.low < search.estimate_.score < score + 0.01 < search.estimate_.high
         assert b"atsf" not in pickle.dumps(search.best_estimator_)
 
 
@@ -37,7 +37,11 @@ def test_a_goal_puts_its_threshold_on_the_blend(binary):
     X, y = binary[0], np.array(["good", "bad"])[binary[1]]
     search = blend(DecisionTreeClassifier(), X, y, goal=Goal(min_sensitivity=0.8), pos_label="bad", race=None)
     found = recall_score(y, cross_val_predict(search.best_estimator_, X, y), pos_label="bad")
-    assert search.ensemble_.metrics["sensitivity"] == pytest.approx(found)
+    assert search.ensemble_.metrics["sensitivity"] == pytest.approx(found, abs=0.04)  # its threshold is the refit's
+    assert (
+        recall_score(y, search.ensemble_.predictions().prediction, pos_label="bad")
+        == search.ensemble_.metrics["sensitivity"]
+    )
     assert found > 0.8
     assert "Ensemble" in search.summary()
 

@@ -4,10 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest, norm
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.neighbors import NearestCentroid
 from sklearn.svm import SVC, LinearSVC
@@ -34,7 +35,15 @@ def test_a_picks_figures_are_those_of_its_estimator_out_of_fold(binary, learner,
     X, y = binary[0], np.array(["good", "bad"])[binary[1]]
     member = ATSFSearchCV(*LEARNERS[learner], pos_label=positive).fit(X, y).front_.pick(**terms)
     model = member.make_estimator()
-    called, truth = cross_val_predict(model, X, y) == positive, y == positive
+    table, method = member.predictions(), model.response_method
+    response = cross_val_predict(model.estimator, X, y, method=method)
+    response = (
+        response[:, int(positive == "good")] if response.ndim == 2 else response * (1 if positive == "good" else -1)
+    )
+    called, truth = table.prediction == positive, y == positive
+    assert response[called].min() > response[~called].max()
+    assert list(table.truth) == list(y) and (called == (table.score >= member.threshold)).all()
+    assert member.threshold == model.threshold
     assert member.metrics["sensitivity"] == pytest.approx(metrics.recall_score(truth, called))
     assert member.metrics["specificity"] == pytest.approx(metrics.recall_score(~truth, ~called))
     assert member.metrics["precision"] == pytest.approx(metrics.precision_score(truth, called, zero_division=0))
@@ -151,7 +160,21 @@ def test_the_frame_lists_the_members(search):
     np.testing.assert_allclose(frame["error"], search.cv_results_["error"][frame.index])
 
 
-@pytest.mark.parametrize("floor, confidence, rows", [(0.9, 0.9, 40), (0.9, 0.99, 105), (0.8, 0.9, 19), (0.9, None, 1)])
-def test_the_rows_that_a_floor_needs_follow_from_the_documented_bound(floor, confidence, rows):
-    """Counted up from Wilson's bound with continuity correction, at 1.35 z + 0.1 standard errors."""
-    assert Goal(min_sensitivity=floor, confidence=confidence).rows_needed(floor) == rows
+@pytest.mark.parametrize("floor, confidence", [(0.9, 0.9), (0.9, 0.99), (0.8, 0.9)])
+def test_the_rows_that_a_floor_needs_follow_from_the_documented_bound(floor, confidence):
+    level = 2 * norm.cdf(norm.ppf(confidence) + 0.45) - 1
+    bounds = (binomtest(n, n).proportion_ci(level, method="wilsoncc").low for n in range(1, 500))
+    needed = next(n for n, bound in enumerate(bounds, start=1) if bound >= floor)
+    assert Goal(min_sensitivity=floor, confidence=confidence).rows_needed(floor) == needed
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(C=1e-4), RidgeClassifier(alpha=1e5), LinearSVC(C=1e-5)], ids=repr)
+def test_a_threshold_follows_a_refit_to_its_own_scale(model):
+    rng = np.random.default_rng(0)
+    y = (rng.random(44_000) < 0.3).astype(int)
+    X = rng.normal(size=(44_000, 6)) + 0.7 * y[:, None]
+    member = (
+        ATSFSearchCV(model, {}, refit=False).fit(X[:4000], y[:4000]).front_.pick(min_specificity=0.9, confidence=None)
+    )
+    found = 1 - member.make_estimator().fit(X[:4000], y[:4000]).predict(X[4000:][y[4000:] == 0]).mean()
+    assert found == pytest.approx(0.9, abs=0.015)
