@@ -21,6 +21,7 @@ from benchmarks.suite import TUNING
 from benchmarks.systems import frames
 
 _LENGTH, _MOST_HELD, _SMALL = 14, 5000, 500
+_KINDS = {"extra trees": "forest", "linear on ranks": "linear"}
 _OVERHEAD = 0.15  # seconds that any candidate costs, beside its fits
 
 
@@ -66,6 +67,7 @@ def _measure(start: int, dataset: str, seed: int, rows: int) -> Case:
     numbers, n = data.y.dtype.kind == "f", int(0.8 * min(rows, len(data.y)))
     X, y = pd.concat([data.X, data.X_test])[: n + _MOST_HELD], np.concatenate([data.y, data.y_test])[: n + _MOST_HELD]
     known, pipeline = families(numbers)[family], portfolio("regression" if numbers else "classification")[0]
+    known = known._replace(encode="passthrough") if family == "catboost" else known  # so that it runs on every set
     search = ATSFSearchCV(pipeline, [known.branch(params), known.branch()], n_iter=1, refit=False, random_state=seed)
     search.set_params(
         scoring="neg_root_mean_squared_error" if numbers else "neg_log_loss", sacrificial=(), subsample=None
@@ -104,13 +106,22 @@ class _Problem:
         return float(np.log(-np.log(own.clip(1e-15)).mean()))
 
 
+def _kind(start: int) -> str:
+    family = POOL[start][0]
+    return "boosting" if "boost" in family or family in EXTRAS else _KINDS.get(family, family)
+
+
 def _in_order(problems: list[_Problem], allowed: list[int]) -> pd.DataFrame:
-    """Each next setting is the one that gains most for the root of its time. The first is simply the best."""
+    """Each next setting is the one that gains most for the root of its time. The first is simply the best.
+
+    Other data may favour any kind of model, so each kind gets one place before any gets a second.
+    """
     seconds, last = np.mean([p.seconds for p in problems], axis=0), np.inf
     lines: list[Case] = []
     chosen: list[int] = []
     for _ in range(min(_LENGTH, len(allowed))):
-        losses = {i: np.mean([p.loss([*chosen, i]) for p in problems]) for i in allowed if i not in chosen}
+        new = [i for i in allowed if _kind(i) not in map(_kind, chosen)] or [i for i in allowed if i not in chosen]
+        losses = {i: np.mean([p.loss([*chosen, i]) for p in problems]) for i in new}
         worth = {i: (last - loss) / np.sqrt(seconds[i] + _OVERHEAD) if chosen else -loss for i, loss in losses.items()}
         chosen.append(best := max(worth, key=worth.__getitem__))
         gain, last = 100 * (last - losses[best]) if lines else np.nan, float(losses[best])

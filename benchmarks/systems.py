@@ -59,7 +59,12 @@ def _autogluon(preset: str, X: Any, y: Any, seconds: float, seed: int, folder: s
     # In so short a time, the trial run for stacking can leave none for the models, and the fit then fails.
     settings = {"dynamic_stacking": False, "num_stack_levels": 0} if preset == "best_quality" else {}
     data = _as_objects(X).assign(target_=y)
-    model.fit(data, time_limit=seconds, presets=preset, num_cpus=1, num_gpus=0, **settings).persist()
+    model.fit(
+        data, time_limit=seconds, presets=preset, num_cpus=1, num_gpus=0, raise_on_no_models_fitted=False, **settings
+    )
+    if not model.model_names():  # the time was up before its first model, which gives the run no loss
+        return lambda new: np.nan
+    model.persist()
     return lambda new: (model.predict if numbers else model.predict_proba)(_as_objects(new))
 
 
@@ -110,6 +115,8 @@ def measure(dataset: str, seed: int, system: str, budget: float, **options: Any)
         fitted = time.perf_counter()
         answers = np.asarray(predict(data.X_test), dtype=float)
         times = {"seconds": fitted - start, "predict seconds": time.perf_counter() - fitted}
+    if np.isnan(answers).all():
+        return {"seconds": times["seconds"], "predict seconds": np.nan, "loss": np.nan}
     if data.y.dtype.kind == "f":
         return times | {"loss": root_mean_squared_error(data.y_test, answers)}
     return times | {"loss": log_loss(data.y_test, answers / answers.sum(axis=1, keepdims=True))}

@@ -144,7 +144,7 @@ class Columns(TransformerMixin, BaseEstimator):
     def __init__(self, regression: bool = False) -> None:
         self.regression = regression
 
-    def for_data(self, X: Any) -> Bound:
+    def for_data(self, X: Any, y: Any = None) -> Bound:
         """The pipeline for a table, with a note on each column that it reinterprets."""
         frame = make_pipeline(*_by_name(X)).fit_transform(X).infer_objects()
         columns = [read_column(str(name), values) for name, values in frame.items()]

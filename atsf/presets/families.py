@@ -25,7 +25,7 @@ _ROUNDS = sorted(set(np.geomspace(5, 2000, 90).round().astype(int).tolist()))  #
 class Kernel(Nystroem):
     """An RBF kernel by some of the training rows. A linear model on it is like an SVM, but gives probabilities."""
 
-    def for_data(self, X: Any) -> Bound:
+    def for_data(self, X: Any, y: Any) -> Bound:
         """With no more such rows than any fold will have."""
         most = min(self.n_components, max((n_rows(X) or 0) // 2, 1))
         return Bound(Nystroem(**self.get_params() | {"n_components": most}), [])
@@ -34,10 +34,18 @@ class Kernel(Nystroem):
 class Ranks(QuantileTransformer):
     """Each number becomes its rank. A column of zeros and ones stays as it is."""
 
-    def for_data(self, X: Any) -> Bound:
+    def for_data(self, X: Any, y: Any) -> Bound:
         """With no more quantiles than any fold will have rows."""
         most = min(self.n_quantiles, max((n_rows(X) or 0) // 2, 2))
         return Bound(QuantileTransformer(**self.get_params() | {"n_quantiles": most}), [])
+
+
+class TwoClasses(FunctionTransformer):
+    """Changes nothing, and keeps its branch to targets with two classes."""
+
+    def for_data(self, X: Any, y: Any) -> Bound:
+        """With more, CatBoost is no better than LightGBM at several times the cost, and predicts a column."""
+        return Bound("passthrough" if len(set(np.ravel(y).tolist())) <= 2 else None, [])
 
 
 class Family(NamedTuple):
@@ -79,7 +87,9 @@ def _catboost(role: str) -> Family:
     kind = getattr(import_module("catboost"), "CatBoost" + role)
     model = kind(verbose=0, thread_count=1, allow_writing_files=False, random_state=0)
     space = {"learning_rate": loguniform(0.04, 0.2), "depth": randint(3, 9), "l2_leaf_reg": loguniform(1, 30)}
-    return Family(model, space | {"rsm": between(0.2, 1)}, rounds="iterations")
+    return Family(
+        model, space | {"rsm": between(0.2, 1)}, TwoClasses() if role == "Classifier" else "passthrough", "iterations"
+    )
 
 
 def _histogram(role: str) -> Family:

@@ -114,7 +114,9 @@ def own_scorer(variants: list[Any]) -> Any:
 
 
 def _default_metric(variants: list[Any], target: Target) -> Metric:
-    methods = set(map(_score_method, variants))
+    # CatBoost's own method gives the usual score too, but takes no weights, so by itself it keeps that.
+    usual = [variant for variant in variants if not type_name(last_step(variant)).startswith("catboost.")]
+    methods = set(map(_score_method, usual or variants))
     if methods == {ClassifierMixin.score}:
         return named_metric("accuracy", target)
     if methods == {RegressorMixin.score}:

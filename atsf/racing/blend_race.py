@@ -27,6 +27,11 @@ class BlendRace(Race):
         """One at a time, so that the first in line finish before the time is up."""
         return 1 if self.budget.limit else None
 
+    @property
+    def promising(self) -> list[Candidate]:
+        """The blend's members."""
+        return self.members or super().promising
+
     def _blended(self, candidates: list[Candidate], portions: Portions) -> list[Candidate]:
         """Those of them, and of the present members, that a blend on some portions takes."""
         pool = [c for c in dict.fromkeys([*self.members, *candidates]) if not (c.forgotten or c.failure)]

@@ -15,6 +15,7 @@ from atsf.optimizers.base import Optimizer
 from atsf.problem.jobs import UNTUNED
 from atsf.racing.axes import race_axes
 from atsf.racing.candidate import Candidate, Status, best_first
+from atsf.racing.listed import fixed_branches, setting_of, towards
 from atsf.racing.observations import observations
 from atsf.racing.race import N_SLOWED, Race
 from atsf.racing.rates import Rates
@@ -150,18 +151,22 @@ class Exploration:
         if len(given) >= self._most:
             yield [self._candidate(setting, None, proposed=False) for setting in given]
             return
-        fixed = self._fixed_branches()
+        fixed = fixed_branches(problem.space, self.reader)
         space, seed = (self.rates.space if self.rates else problem.space).without(fixed), table.dataset.seed
         run, rng = self.optimizer.start(space, np.random.default_rng([seed, 5])), np.random.default_rng([seed, 6])
         generation = [self._candidate(s, problem.point_of(s, space), proposed=False) for s in given]
         self._seen.update(map(self._key_of, given))
+        told = False
         if fixed and self.plan.explores:
-            yield from self._listed(fixed, generation, space)
+            yield generation + self._listed(fixed, space, self._most - len(given))
+            generation = []
         for most in (self._most - min(N_SLOWED, self._most // 4), self._most) if self.rates else (self._most,):
             while generation or (len(table.candidates) < most and not self.converged):
                 if self.plan.explores or not generation:
                     points = run.ask()[: max(most - len(table.candidates) - len(generation), 0)]
-                    if len(points) and not (table.candidates or given):
+                    if fixed and not told:
+                        points = towards(points, space, table.candidates, self.race.promising)
+                    elif len(points) and not (table.candidates or given):
                         points[0] = problem.towards_untuned(points[0], space)
                     unseen = space.unseen(points, self._seen, rng, self._key_of)
                     generation += [self._candidate(setting, point, proposed=True) for point, setting in unseen]
@@ -172,30 +177,17 @@ class Exploration:
                 placed, generation = [c for c in generation if c.outcomes and c.point is not None], []
                 if placed and self.race.incumbent and len(table.candidates) < self._most:
                     run.tell(observations(self.race, placed))
+                    told = True
             yield []
 
-    def _fixed_branches(self) -> list[list[Dimension]]:
-        """Those that hold one setting each, but for a booster's rounds, if there are others to search."""
-        branches = self.race.problem.space.branches
-        fixed = (
-            [b for b in branches if all(len(d.values() or ()) == 1 or d is self.reader.rounds_in(b) for d in b)]
-            if len(branches) > 1
-            else []
-        )
-        return fixed if len(fixed) < len(branches) else []
-
-    def _listed(self, fixed: list[list[Dimension]], given: list[Candidate], space: Space) -> Iterator[list[Candidate]]:
-        """Such settings go first, in their order, with the given ones, whose list this empties."""
-        problem, generation = self.race.problem, list(given)
-        given.clear()
-        for branch in fixed:
-            middles = {dim.name: values[len(values) // 2] for dim in branch if (values := dim.values())}
-            if (key := self._key_of(setting := problem.space.setting(middles))) not in self._seen and len(
-                generation
-            ) < self._most:
+    def _listed(self, fixed: list[list[Dimension]], space: Space, room: int) -> list[Candidate]:
+        """The candidates of the branches that hold one setting each, in their order."""
+        problem, found = self.race.problem, []
+        for setting in (setting_of(branch, problem.space) for branch in fixed):
+            if (key := self._key_of(setting)) not in self._seen and (room := room - 1) >= 0:
                 self._seen.add(key)
-                generation.append(self._candidate(setting, problem.point_of(setting, space), proposed=True))
-        yield generation
+                found.append(self._candidate(setting, problem.point_of(setting, space), proposed=True))
+        return found
 
     def _has_stalled(self) -> bool:
         """Whether the best score has not risen to speak of in many candidates, and in the later half of them."""

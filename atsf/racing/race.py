@@ -69,6 +69,11 @@ class Race:
         """The candidate that would be refitted if the search ended now."""
         return self.archive[0] if self.archive else None
 
+    @property
+    def promising(self) -> list[Candidate]:
+        """Those whose like are worth searching for."""
+        return [c for c in self.table.candidates if c.status == Status.FINISHED]
+
     def run(self, generation: list[Candidate]) -> None:
         """Race a generation against itself and the archive."""
         entrants = generation

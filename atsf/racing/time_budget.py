@@ -15,7 +15,7 @@ from atsf.racing.candidate import Candidate
 
 _FIRST_RUNG_SHARE = 0.4  # of the free time; trying every candidate once is about this much of an unhurried search
 _OVERDRAFT = 1.3  # a later rung may take this many times an equal share, as each has fewer candidates than the last
-_MOST_FOR_ONE = 0.5  # of the free time, for all of one booster's fits and its refit
+_MOST_FOR_ONE = 0.35  # of the free time, for all of one booster's fits and its refit
 _SPARE = 0.1  # of max_time, for the untuned baseline
 _AUDIT_SHARE, _APART_SHARE = 0.03, 0.25  # of max_time, for the audit: as a rule, and where splits part copies of rows
 _MARGIN = 1.25  # on the predicted time of a refit

@@ -32,8 +32,8 @@ def drop_probability(search: Any) -> float | None:
 
 def define_problem(search: Any, X: Any, y: Any, params: dict[str, Any], seed: int, seeded: bool) -> Problem:
     """Check and gather what a search is about. With ``seeded``, the estimator and the splitter get the seed too."""
-    estimator, readings = bind(search.estimator, X)
-    space, builder = Space(bind_space(search.param_grid, X)), Builder(estimator, seed if seeded else None)
+    estimator, readings = bind(search.estimator, X, y)
+    space, builder = Space(bind_space(search.param_grid, X, y)), Builder(estimator, seed if seeded else None)
     starts = [space.setting(dict(sorted(params.items()))) for params in search.start_from or ()]
     variants = find_variants(builder, space)
     if starts:
