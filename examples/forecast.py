@@ -9,8 +9,10 @@ from atsf import ATSFSearchCV, default_space
 
 rng, days = np.random.default_rng(0), pd.date_range("2021-01-01", periods=1200)
 unrest = np.repeat(rng.lognormal(1.5, 0.4, 20), 60)  # calm months and rough ones
-demand = pd.Series(100 + 20 * np.sin(np.arange(1200) / 58) - 30 * (days.dayofweek > 4) + unrest * rng.normal(size=1200))
-X = pd.DataFrame({f"{lag} days ago": demand.shift(lag) for lag in (1, 2, 7)} | {"weekday": days.dayofweek})[7:]
+demand = pd.Series(
+    100 + 20 * np.sin(np.arange(1200) / 58) - 30 * (days.day_of_week > 4) + unrest * rng.normal(size=1200)
+)
+X = pd.DataFrame({f"{lag} days ago": demand.shift(lag) for lag in (1, 2, 7)} | {"weekday": days.day_of_week})[7:]
 y = demand[7:]
 
 model, cv = ExtraTreesRegressor(), TimeSeriesSplit(6, test_size=90)

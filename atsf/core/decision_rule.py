@@ -19,6 +19,7 @@ from atsf.core.thresholds import Curve, curve
 
 _LOPSIDED = ("sensitivity", "recall", "specificity", "precision")  # with no floor, a trivial threshold maximises these
 Given = Mapping[str, np.ndarray]  # values at each threshold, of metrics that counts do not give
+OFFERED = ""  # among those, says which thresholds can be chosen
 
 
 class OperatingPoint(NamedTuple):
@@ -123,7 +124,7 @@ class DecisionRule:
     def best_levels(self, points: Curve, given: Given) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The place of the best threshold on a curve, or on each resample's, with its deficit and its value."""
         value = self._value(points, given) + 1e-9 * RATES["balanced_accuracy"](points.counts)
-        deficit = np.where(np.isnan(value), np.inf, 0)
+        deficit = np.where(~np.isnan(value) & given.get(OFFERED, True), 0, np.inf)
         for name, floor in self.goal.floors.items():
             deficit = np.maximum(deficit, floor - self.goal.assured(name, points.counts, self.sizes))
         for name, (low, high) in self.limits.items():

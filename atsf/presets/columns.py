@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from operator import attrgetter, itemgetter, methodcaller
 from typing import Any, Self
 
@@ -22,14 +23,27 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from atsf.presets.kinds import MARKERS, MOST_LEVELS, Column, Kind, read_column
 from atsf.problem.binding import Bound
 
-_CALENDAR = "month", "day", "dayofweek", "hour"
+_CALENDAR = "month", "day", "day_of_week", "hour"
 _TOPICS = 30  # the columns that free text becomes
 _PLAIN_CODES = {r"^\s+|\s+$": "", r"^(-?)0*(\d+)(\.0+)?$": r"\1\2"}  # a file that holds only digits reads "01" as 1.0
 Entry = tuple[str, Any, Any]
 
 
-def _call(method: str, *args: Any, **kwargs: Any) -> FunctionTransformer:
-    return FunctionTransformer(methodcaller(method, *args, **kwargs), feature_names_out="one-to-one")
+def _call(method: str, *args: Any) -> FunctionTransformer:
+    """A frame's method as a step. skops cannot store keyword arguments here, so all go by position."""
+    return FunctionTransformer(methodcaller(method, *args), feature_names_out="one-to-one")
+
+
+def _each_column(function: Any, *args: Any) -> FunctionTransformer:
+    return _call("apply", function, 0, False, None, args)
+
+
+def _as_array(dtype: type, missing: Any) -> FunctionTransformer:
+    return _call("to_numpy", dtype, False, missing)
+
+
+def _substituted(changes: Iterable[tuple[str, str]]) -> list[FunctionTransformer]:
+    return [_call("map", partial(re.sub, *change), "ignore") for change in changes]
 
 
 def _scaled(*steps: Any) -> Pipeline:
@@ -37,7 +51,7 @@ def _scaled(*steps: Any) -> Pipeline:
     gaps = dict.fromkeys(("nan", "posinf", "neginf"), np.nan)
     return make_pipeline(
         *steps,
-        _call("to_numpy", dtype=float, na_value=np.nan),
+        _as_array(float, np.nan),
         FunctionTransformer(np.nan_to_num, kw_args=gaps, feature_names_out="one-to-one"),
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         StandardScaler(),
@@ -47,11 +61,7 @@ def _scaled(*steps: Any) -> Pipeline:
 def _unmarked(columns: list[Column], usual: tuple[str, ...] = MARKERS) -> list[FunctionTransformer]:
     """Takes out the markers that some columns had, and the usual ones, which a later file may have."""
     markers = sorted({*usual, *(marker for column in columns for marker in column.markers)})
-    return (
-        [_call("replace", "|".join(f"^{re.escape(marker)}$" for marker in markers), np.nan, regex=True)]
-        if markers
-        else []
-    )
+    return [_call("replace", markers, np.nan)] if markers else []
 
 
 def _as_text() -> list[FunctionTransformer]:
@@ -62,8 +72,7 @@ def _as_text() -> list[FunctionTransformer]:
 def _levels(columns: list[Column], regression: bool) -> Iterator[tuple[str, Pipeline]]:
     """Common levels get a column each. Target encoding keeps the signal of a column that has many."""
     text = *_as_text(), *_unmarked(columns, ())
-    text = *text, *(_call("replace", *change, regex=True) for change in _PLAIN_CODES.items() if columns[0].form)
-    text = *text, _call("to_numpy", dtype=object, na_value="(missing)")
+    text = *text, *_substituted(_PLAIN_CODES.items() if columns[0].form else ()), _as_array(object, "(missing)")
     one_hot = OneHotEncoder(max_categories=MOST_LEVELS + 2, handle_unknown="infrequent_if_exist", sparse_output=False)
     yield "levels", make_pipeline(*text, one_hot)
     if columns[0].kind == Kind.MANY_LEVELS:
@@ -74,10 +83,10 @@ def _levels(columns: list[Column], regression: bool) -> Iterator[tuple[str, Pipe
 
 
 def _dates(columns: list[Column]) -> Iterator[tuple[str, Pipeline]]:
-    parsed = *_unmarked(columns), _call("apply", pd.to_datetime, format=columns[0].form, utc=True)
+    parsed = *_unmarked(columns), _each_column(pd.to_datetime, "raise", False, False, True, columns[0].form)  # in UTC
     yield "time", _scaled(*parsed, _call("astype", "datetime64[s, UTC]"))  # in seconds, whatever the unit was
     for part in _CALENDAR:
-        yield part, _scaled(*parsed, _call("apply", attrgetter(f"dt.{part}")))
+        yield part, _scaled(*parsed, _each_column(attrgetter(f"dt.{part}")))
 
 
 def _language(text: pd.Series) -> Pipeline:
@@ -92,11 +101,10 @@ def _steps(columns: list[Column], frame: pd.DataFrame, regression: bool) -> Iter
     kind, form = columns[0].kind, columns[0].form
     if kind == Kind.NUMBER:
         yield "numbers", _scaled(*_unmarked(columns))
-    elif kind == Kind.WRITTEN_NUMBER:  # a later file may have been read as numbers, whose points must stay
-        changes = (_call("replace", *change, regex=True) for change in form)
-        yield "numbers", _scaled(*changes, _call("apply", pd.to_numeric, errors="coerce"))
+    elif kind == Kind.WRITTEN_NUMBER:
+        yield "numbers", _scaled(*_as_text(), *_substituted(form), _each_column(pd.to_numeric, "coerce"))
     elif kind == Kind.DURATION:
-        yield "seconds", _scaled(_call("apply", pd.to_timedelta), _call("astype", "timedelta64[s]"))
+        yield "seconds", _scaled(_each_column(pd.to_timedelta), _call("astype", "timedelta64[s]"))
     elif kind == Kind.DATE:
         yield from _dates(columns)
     elif kind == Kind.LANGUAGE:
@@ -131,7 +139,7 @@ def _by_name(X: Any) -> list[Any]:
     if all(isinstance(label, str) for label in labels):
         return [picked]
     # scikit-learn goes by position unless labels are strings.
-    steps = pd.DataFrame, itemgetter(labels), methodcaller("set_axis", range(len(labels)), axis=1)
+    steps = pd.DataFrame, itemgetter(labels), methodcaller("to_numpy")
     return [*(FunctionTransformer(step) for step in steps), picked]
 
 

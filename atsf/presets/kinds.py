@@ -20,6 +20,7 @@ _MOSTLY = 0.8
 _FEWEST_WORDS = 3  # on average, in language
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])id|^unnamed: 0|^index|^rownames)$|[a-z]I[Dd]$")
 _SYMBOLS = r"[\s$€£¥%<>']"
+_GROUPING_POINT = r"\.(?=\d{3}(\.\d{3})*,)"  # only before a decimal comma, as a later file may be read as numbers
 _THOUSANDS = r"[-+]?(\d{1,3}(,\d{3})+|\d*)(\.\d*)?"
 
 
@@ -114,7 +115,7 @@ def _as_written_numbers(name: str, text: pd.Series) -> Column | None:
     bare = text.str.replace(_SYMBOLS, "", regex=True)
     with_commas = bare[bare.str.fullmatch(r"[-+\d.]*,[\d.,]*")]
     decimal_comma = not with_commas.str.fullmatch(_THOUSANDS).all()
-    changes = ((_SYMBOLS, ""), (r"\.", ""), (",", ".")) if decimal_comma else ((_SYMBOLS, ""), (",", ""))
+    changes = ((_SYMBOLS, ""), (_GROUPING_POINT, ""), (",", ".")) if decimal_comma else ((_SYMBOLS, ""), (",", ""))
     for pattern, replacement in changes[1:]:
         bare = bare.str.replace(pattern, replacement, regex=True)
     if (failed := pd.to_numeric(bare, errors="coerce").isna()).mean() > 1 - _MOSTLY:

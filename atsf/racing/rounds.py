@@ -47,9 +47,7 @@ class RoundsReader:
 
     def rounds_in(self, branch: list[Dimension]) -> Dimension | None:
         """A branch's range of rounds, if it has one."""
-        varied = (
-            dim for dim in branch if dim.name.startswith(self.path) and dim.ordered and len(dim.values() or ()) > 1
-        )
+        varied = (dim for dim in branch if dim.name.startswith(self.path) and len(dim.values() or ()) > 1)
         learner = (
             self.problem.learner(Setting({dim.name: dim.examples()[0] for dim in branch}, ())) if self._reads else None
         )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atsf.core.decision_rule import DecisionRule, Given, OperatingPoint, outside
+from atsf.core.decision_rule import OFFERED, DecisionRule, Given, OperatingPoint, outside
 from atsf.core.metrics import is_lower_better
 from atsf.core.thresholds import all_thresholds, curve, some_thresholds
 from atsf.selection.out_of_fold import OutOfFold
@@ -79,10 +79,9 @@ def offer(oof: OutOfFold, rule: DecisionRule, finalist: int, levels: int | None 
     """The thresholds that a finalist offers, all or at some ``levels``, and there the values that the rule needs."""
     answers, sides = oof.finalists[finalist], oof.rows.truth.sided()
     ranking, levels = oof.rows.ranking(answers), _FEW_LEVELS if rule.must_be_given else levels
-    if answers.response is None:  # it cannot call every row positive, or none, so those two get no value
-        own = {name: oof.values(name)[finalist] for name in [rule.criterion, *rule.must_be_given] if name != "cost"}
-        own["cost"] = oof.measured(rule.goal, finalist, None)["cost"]
-        return np.array([np.inf, 0.5, -np.inf]), {name: np.array([np.nan, v, np.nan]) for name, v in own.items()}
+    if answers.response is None:  # it cannot call every row positive, or none
+        own = {name: np.full(3, oof.values(name)[finalist]) for name in rule.must_be_given}
+        return np.array([np.inf, 0.5, -np.inf]), own | {OFFERED: np.array([False, True, False])}
     thresholds = some_thresholds(sides, ranking, levels) if levels else all_thresholds(ranking)
     given = {name: np.array([_value(oof, rule, name, finalist, t) for t in thresholds]) for name in rule.must_be_given}
     return thresholds, given

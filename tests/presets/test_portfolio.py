@@ -187,7 +187,10 @@ def test_calendar_parts_and_words_carry_signal_and_the_summary_says_how_columns_
     rng = np.random.default_rng(0)
     days, good = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=500), "D"), rng.random(500) < 0.5
     notes = [f"order {i} was {('late', 'fine')[int(g)]} for {rng.choice(list('abcdef'))}" for i, g in enumerate(good)]
-    X, y = pd.DataFrame({"sold": days.astype(str), "note": notes, "id": range(500)}), 1.0 * good + (days.dayofweek > 4)
+    X, y = (
+        pd.DataFrame({"sold": days.astype(str), "note": notes, "id": range(500)}),
+        1.0 * good + (days.day_of_week > 4),
+    )
     search = ATSFSearchCV(*portfolio("regression"), n_iter=3, cv=2, random_state=0).fit(X[:300], y[:300])
     assert search.score(X[300:], y[300:]) > 0.9
     assert "'sold': dates; 'note': free text, by its words; 'id': an identifier, left out" in search.summary()
