@@ -166,7 +166,7 @@ def flaml(of: Booster, data: Problem, seconds: float, seed: int) -> Any:
 PEERS = {peer.__name__: peer for peer in (optuna_folds, optuna_holdout, flaml)}
 
 
-def _space(work: Workload) -> dict[str, Any]:
+def space_of(work: Workload) -> dict[str, Any]:
     """Whole numbers on a log scale go to atsf as a sorted list."""
     spans = {name: r for name, r in work.ranges.items() if isinstance(r, Range) and r.integer and r.log}
     return work.space | {
@@ -179,13 +179,8 @@ def measure(library: str, dataset: str, seed: int, seconds: float, tuner: str) -
     data = problem(dataset, seed, 300 if dataset in MISLEADING else 10**9)
     of, start = booster(library, classes := data.y.dtype.kind != "f"), time.perf_counter()
     if tuner == "atsf":
-        settings: dict[str, Any] = {
-            "scoring": scoring_for(data),
-            "cv": data.splits,
-            "max_time": seconds,
-            "random_state": seed,
-        }
-        model = ATSFSearchCV(of.work.estimator, _space(of.work), **settings).fit(data.X, data.y)
+        settings: dict[str, Any] = {"scoring": scoring_for(data), "max_time": seconds, "random_state": seed}
+        model = ATSFSearchCV(of.work.estimator, space_of(of.work), **settings).fit(data.X, data.y)
     else:
         model = PEERS[tuner](of, data, seconds, seed)
     took = time.perf_counter() - start

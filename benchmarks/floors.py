@@ -92,6 +92,7 @@ def _gaps(runs: pd.DataFrame) -> pd.DataFrame:
     line = {"runs": len(runs), "test gap with no cap": runs.free.mean(), "with it": runs.capped.mean()}
     line |= {"estimate minus test": mean_and_se(runs.estimate - runs.capped, 3)}
     line |= {
+        "below the interval's top %": 100 * (runs.capped <= runs.high).mean(),
         "below the cap %": 100 * (runs.capped <= _CAP).mean(),
         "interval covers %": 100 * runs.capped.between(runs.low, runs.high).mean(),
     }

@@ -21,7 +21,7 @@ from benchmarks.suite import TUNING
 from benchmarks.systems import frames
 
 _LENGTH, _MOST_HELD, _SMALL = 14, 5000, 500
-_KINDS = {"extra trees": "forest", "linear on ranks": "linear"}
+_KINDS = {"histogram boosting": "lightgbm", "extra trees": "forest", "linear on ranks": "linear"}
 _OVERHEAD = 0.15  # seconds that any candidate costs, beside its fits
 
 
@@ -108,19 +108,21 @@ class _Problem:
 
 def _kind(start: int) -> str:
     family = POOL[start][0]
-    return "boosting" if "boost" in family or family in EXTRAS else _KINDS.get(family, family)
+    return _KINDS.get(family, family)
 
 
 def _in_order(problems: list[_Problem], allowed: list[int]) -> pd.DataFrame:
     """Each next setting is the one that gains most for the root of its time. The first is simply the best.
 
-    Other data may favour any kind of model, so each kind gets one place before any gets a second.
+    Other data may favour any kind of model, so each kind gets one place before any gets a second. The first
+    must suit every target, which CatBoost does not.
     """
     seconds, last = np.mean([p.seconds for p in problems], axis=0), np.inf
     lines: list[Case] = []
     chosen: list[int] = []
     for _ in range(min(_LENGTH, len(allowed))):
         new = [i for i in allowed if _kind(i) not in map(_kind, chosen)] or [i for i in allowed if i not in chosen]
+        new = new if chosen else [i for i in new if POOL[i][0] != "catboost"]
         losses = {i: np.mean([p.loss([*chosen, i]) for p in problems]) for i in new}
         worth = {i: (last - loss) / np.sqrt(seconds[i] + _OVERHEAD) if chosen else -loss for i, loss in losses.items()}
         chosen.append(best := max(worth, key=worth.__getitem__))

@@ -8,7 +8,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from atsf import ATSFSearchCV, default_space
 
 rng, days = np.random.default_rng(0), pd.date_range("2021-01-01", periods=1200)
-unrest = np.repeat(rng.lognormal(1.5, 0.4, 20), 60)  # calm months and rough ones
+unrest = np.repeat(rng.lognormal(1.5, 0.2, 20), 60)  # calm months and rough ones
 demand = pd.Series(
     100 + 20 * np.sin(np.arange(1200) / 58) - 30 * (days.day_of_week > 4) + unrest * rng.normal(size=1200)
 )

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from typing import Any
+
+import numpy as np
 
 from atsf.core.blending import Blending
 from atsf.problem.jobs import Portions
@@ -12,7 +15,9 @@ from atsf.racing.judge import Field, Policy, Reason, Ruling
 from atsf.racing.race import Race
 
 _CHEAP = 0.02  # of max_time; a candidate whose further fits take no more goes on for the usual reasons too
-_DEAREST = 0.6  # of the free time, for all of one candidate's fits and its refit
+_FULL_PRICE = 0.7  # of max_time, for refitting members whose weights add up to 1
+_CHANCES = 3  # for a family whose candidates prove too dear
+_DEAREST = 0.8  # of the free time, for all of one candidate's fits and its refit
 
 
 class BlendRace(Race):
@@ -21,6 +26,7 @@ class BlendRace(Race):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.members: list[Candidate] = []  # of the blend of those who finished
+        self._too_dear: Counter[str] = Counter()  # candidates, by family
 
     @property
     def heat_size(self) -> int | None:
@@ -33,7 +39,7 @@ class BlendRace(Race):
         return self.members or super().promising
 
     def _blended(self, candidates: list[Candidate], portions: Portions) -> list[Candidate]:
-        """Those of them, and of the present members, that a blend on some portions takes."""
+        """Those of them, and of the present members, that a blend takes, if their weight is worth their refit."""
         pool = [c for c in dict.fromkeys([*self.members, *candidates]) if not (c.forgotten or c.failure)]
         classes = self.table.n_classes > 0
         pool = [
@@ -42,8 +48,17 @@ class BlendRace(Race):
         if not (pool and self.table.has_predictions):
             return []
         outputs = [c.response(portions) if classes else c.predictions(portions) for c in pool]
-        weights = Blending(self.table.truth(portions)[0], outputs, self.table.scoring.label).weights()
-        return list(itertools.compress(pool, weights))
+        blending, allowed = (
+            Blending(self.table.truth(portions)[0], outputs, self.table.scoring.label),
+            np.ones(len(pool), bool),
+        )
+        prices = np.array([self.budget.refit_cost(c) for c in pool]) / (self.budget.limit or np.inf)
+        while True:
+            weights = blending.weights(allowed)
+            debts = np.where(weights > 0, prices - _CHEAP - _FULL_PRICE * weights, 0)
+            if debts.max() <= 0 or np.count_nonzero(weights) == 1:
+                return list(itertools.compress(pool, weights))
+            allowed[debts.argmax()] = False
 
     def _is_cheap(self, candidate: Candidate) -> bool:
         seconds = self.budget.cost(candidate, self.all_splits[0], typical=True) * len(self.all_splits)
@@ -55,11 +70,13 @@ class BlendRace(Race):
             return super()._screen(queue)
         family, known = self.problem.family, [c for c in self.table.candidates if c.has(self.rungs.splits[0].new)]
         quick = {family(c.setting) for c in known} - {family(c.setting) for c in known if not self._is_cheap(c)}
+        queue = [c for c in queue if c.protected or self._too_dear[family(c.setting)] < _CHANCES]
         self._fit([c for c in queue if not c.reading and family(c.setting) not in quick], self.rungs.subsamples[:1], 1)
         for candidate in queue if self.incumbent else ():
             fits = self.budget.cost(candidate, self.all_splits[0]) * len(self.all_splits)
             if fits + self.budget.refit_cost(candidate) > _DEAREST * self.budget.free(self.incumbent):
                 candidate.drop()
+                self._too_dear[family(candidate.setting)] += 1
         return [c for c in queue if c.status == Status.UNFINISHED]
 
     def _screens(self, heat: list[Candidate]) -> bool:

@@ -23,7 +23,7 @@ from atsf.racing.rounds import RoundsReader
 from atsf.racing.table import PREDICTION_BUDGET
 
 _LEAST_GAIN, _PATIENCE = 0.1, 200  # standard errors of the score, and candidates; see ``_has_stalled``
-_MOST_TURNED_AWAY = 8  # candidates in a row for which there was no time, before the search ends
+_MOST_TURNED_AWAY = 16  # candidates in a row for which there was no time, before the search ends
 _LARGEST_HEAT = 64  # the judge compares all pairs, so a larger generation races in parts, each against the archive
 
 

@@ -15,7 +15,7 @@ _SMALLEST_SUBSAMPLE = 1000  # on fewer rows, the fixed cost of a fit eats up the
 _GROWTH = 4  # from one subsample to the next
 _FEWEST_TO_SCREEN = 12  # with fewer candidates, checking the subsamples' order would take a real fit of nearly all
 _ENOUGH_TEST_ROWS = 2000  # beyond these, time is better spent on more candidates than on more splits
-_SHARE_OF_CANDIDATE = 0.05  # of max_time, for all its splits
+_SHARE_OF_CANDIDATE = 0.035  # of max_time, for all its splits
 _MOST_SPLIT_RUNGS = 10  # with more splits, as in leave-one-out, several go on one rung, as judging takes time too
 
 

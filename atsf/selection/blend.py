@@ -5,13 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from atsf.core.blending import Blending
 from atsf.selection.bootstrap import resamples
 from atsf.selection.calibration import of_probabilities, through_sigmoid
 from atsf.selection.out_of_fold import OutOfFold
 from atsf.selection.scored_rows import Finalist
+from atsf.selection.shipping import LEAST_PROBABILITY
 
+_POWERS = 1.0, 1.1, 1.2, 1.35, 1.5, 1.7, 2.0
+_LEAST_GAIN = 0.01  # of the loss, from a power
 _RESAMPLES = 40  # that repeat the selection, to tell what it gains by luck
 
 
@@ -30,10 +34,20 @@ class Blender:
         as_it_is = finalist.response_method == "predict_proba"
         return np.asarray(finalist.response) if as_it_is else through_sigmoid(self.rows, finalist.response)
 
-    def answers(self, weights: np.ndarray) -> Finalist:
-        """Those of a blend."""
+    def answers(self, weights: np.ndarray, power: float = 1.0) -> Finalist:
+        """Those of a blend. Among many classes, its probabilities may be raised to a power."""
         mixed = np.tensordot(weights, self._outputs, 1)
+        mixed = mixed if power == 1 else softmax(power * np.log(mixed.clip(LEAST_PROBABILITY)), axis=1)
         return of_probabilities(mixed) if self.rows.classes else Finalist({}, mixed)
+
+    def power(self, weights: np.ndarray) -> float:
+        """A mean of models that are seldom wrong is too unsure. This is the power that mends its log loss, or 1."""
+        if self.oof.label != "neg_log_loss" or self.rows.n_classes < 3:
+            return 1.0
+        truth = self.rows.truth
+        own = [self.answers(weights, power).response[np.arange(len(truth.y)), truth.y] for power in _POWERS]
+        losses = -np.log(np.clip(own, LEAST_PROBABILITY, 1)) @ truth.weights
+        return _POWERS[int(losses.argmin())] if losses.min() < (1 - _LEAST_GAIN) * losses[0] else 1.0
 
     def as_refitted(self, weights: np.ndarray, responses: Any) -> Any:
         """Responses of a blend of fold models, moved to the same ranks among those of a blend of refits."""

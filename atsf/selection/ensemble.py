@@ -17,7 +17,7 @@ from atsf.selection.estimate import Estimate, estimate_choice
 from atsf.selection.front import Front
 from atsf.selection.models import FinalModel, Member
 from atsf.selection.out_of_fold import OutOfFold
-from atsf.selection.shipping import calibration_folds, with_numbered_classes
+from atsf.selection.shipping import calibration_folds, sharpened, with_numbered_classes
 
 _POOL = 32  # the best finalists that a blend may draw on; it bounds the time of the blend's estimate
 _CALIBRATION_FOLDS = 3  # for a member that gives margins; each is one more fit at the refit
@@ -42,15 +42,18 @@ class Ensemble(FinalModel):
         goal: Goal,
         metrics: dict[str, float],
         threshold: float | None,
+        power: float = 1.0,
     ) -> None:
         super().__init__(members[0]._oof, {}, metrics, threshold)
         self.members, self.weights, self.index = members, weights, members[int(np.argmax(weights))].index
-        self._pool, self._goal = pool, goal
+        self._pool, self._goal, self._power = pool, goal, power
 
     @cached_property
     def _blend(self) -> _Blend:
         shares = {member._choice.finalist: weight for member, weight in zip(self.members, self.weights, strict=True)}
-        return _Blend(Blender(self._oof, self._pool), np.array([shares.get(i, 0.0) for i in self._pool]), self._goal)
+        return _Blend(
+            Blender(self._oof, self._pool), np.array([shares.get(i, 0.0) for i in self._pool]), self._goal, self._power
+        )
 
     def _estimate(self) -> dict[str, Estimate]:
         blend = self._blend
@@ -68,7 +71,8 @@ class Ensemble(FinalModel):
         named = [(f"candidate_{member.index}", self._for_vote(member, dataset)) for member in self.members]
         if self._oof.rows.classes is None:
             return VotingRegressor(named, weights=self.weights), "predict"
-        return VotingClassifier(named, voting="soft", weights=self.weights), "predict_proba"
+        vote = VotingClassifier(named, voting="soft", weights=self.weights)
+        return vote if self._power == 1 else sharpened(vote, self._power, self._oof.rows.classes), "predict_proba"
 
     def _for_vote(self, member: Member, dataset: Dataset | None) -> Any:
         """A member as a vote needs it: a classifier must give probabilities."""
@@ -85,7 +89,7 @@ class Ensemble(FinalModel):
 
     def __getstate__(self) -> dict[str, Any]:
         public = {name: getattr(self, name) for name in ("members", "weights", "metrics", "threshold")}
-        return stamped(public | {"pool": self._pool, "goal": self._goal})
+        return stamped(public | {"pool": self._pool, "goal": self._goal, "power": self._power})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Ensemble.__init__(self, **unstamped(state))
@@ -94,7 +98,7 @@ class Ensemble(FinalModel):
 class _Blend:
     """A blend as the one finalist of a table of its own, so that a goal applies to it as to any model."""
 
-    def __init__(self, blender: Blender, weights: np.ndarray, goal: Goal) -> None:
+    def __init__(self, blender: Blender, weights: np.ndarray, goal: Goal, power: float) -> None:
         self.blender, self.weights = blender, weights
         members = [blender.oof.finalists[i].metrics for i, weight in zip(blender.pool, weights, strict=True) if weight]
         # A blend takes as long to predict as its members together. Of other figures it has the worst member's.
@@ -103,7 +107,7 @@ class _Blend:
         metrics = {name: (max if goal.limits[name][1] < np.inf else min)(values) for name, values in kept.items()}
         if "predict_time" in members[0]:
             metrics["predict_time"] = sum(m["predict_time"] for m in members)
-        self.oof = blender.oof.with_answers([blender.answers(weights)._replace(metrics=metrics)])
+        self.oof = blender.oof.with_answers([blender.answers(weights, power)._replace(metrics=metrics)])
         self.rule = self.oof.rule(goal)
         self.choice = choose(self.oof, self.rule)
 
@@ -123,14 +127,21 @@ def build_ensemble(front: Front, goal: Goal, costs: Sequence[float], seconds: fl
     weights = _within(blender := Blender(oof, pool), budgets)
     if np.count_nonzero(weights) < 2:
         return None
+    power = 1.0 if oof.rule(goal).sets_threshold else blender.power(weights)
     try:
-        blend = _Blend(blender, weights, goal)
+        blend = _Blend(blender, weights, goal, power)
     except ValueError:
         return None
     members = [front._finalists[i] for i, weight in zip(pool, weights, strict=True) if weight > 0]
     threshold = None if blend.choice.threshold is None else float(blender.as_refitted(weights, blend.choice.threshold))
     return Ensemble(
-        members, weights[weights > 0].tolist(), pool, goal, blend.oof.metrics_at(goal, *blend.choice[:2]), threshold
+        members,
+        weights[weights > 0].tolist(),
+        pool,
+        goal,
+        blend.oof.metrics_at(goal, *blend.choice[:2]),
+        threshold,
+        power,
     )
 
 

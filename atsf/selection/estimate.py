@@ -135,6 +135,7 @@ def _summarise(oof: OutOfFold, samples: Samples, choice: Choice) -> dict[str, Es
             below, above = np.max(
                 [(centre - low, high - centre), *reaches(oof, name, computed, choice, centres)], axis=0
             )
+            below = max(below, above) if name in GAPS else below  # on few rows a gap is never near 0, though it may be
             doubt = abs(_gain(oof, values)) if name == "score" else 0.0  # a learning curve is rough
             figures = centre + np.array([0, -below - doubt, above + doubt]) - _small_sample_bias(oof, computed, choice)
         if not oof.is_by_split(name) or computed.startswith("neg_"):

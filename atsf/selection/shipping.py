@@ -8,6 +8,8 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, StratifiedGroupKFold
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from atsf.core.values import type_name
 from atsf.problem.builder import fit_model
@@ -15,6 +17,8 @@ from atsf.problem.dataset import Dataset
 from atsf.problem.routing import routing_enabled
 from atsf.problem.target import Classes
 
+LEAST_PROBABILITY = 1e-15
+_SHARPEN = "sharpen the vote"
 _VOTES = "sklearn.VotingClassifier", "sklearn.VotingRegressor", "sklearn.StackingClassifier"
 _STEEP = 2.0**60  # by this, the least lead over a threshold outweighs any other class's response
 
@@ -46,6 +50,18 @@ def _one_among_many(n_classes: int, positive: int, threshold: float, method: str
     return holder
 
 
+def sharpened(vote: Any, power: float, classes: Classes) -> Pipeline:
+    """A vote whose probabilities are raised to a power, by a linear model on their logarithms."""
+    from sklearn.ensemble import VotingClassifier
+    from sklearn.linear_model import LogisticRegression
+
+    linear = LogisticRegression().fit(np.eye(len(classes)), classes.labels)
+    linear.coef_, linear.intercept_ = power * np.eye(len(classes)), np.zeros(len(classes))
+    steps = FunctionTransformer(np.clip, kw_args={"a_min": LEAST_PROBABILITY, "a_max": 1}), FunctionTransformer(np.log)
+    mean = VotingClassifier([("vote", vote)], voting="soft")  # as a transformer, a vote gives each member's answers
+    return Pipeline([("vote", mean), (_SHARPEN, FrozenEstimator(make_pipeline(*steps, linear)))])
+
+
 def with_numbered_classes(estimator: Any, classes: Classes) -> Any:
     """A vote or a stack numbers the classes before its members see them, so their class weights must follow."""
     labels = sorted(classes.labels.tolist())
@@ -67,7 +83,10 @@ def calibration_folds(n: int, grouped: bool, dataset: Dataset | None) -> Any:
 def fit_final(model: Any, dataset: Dataset) -> Any:
     """Fit the estimator of a final model on all rows."""
     X, y, params = dataset.X, dataset.y, dataset.routed.fit
-    return _fit_inside_out(model, X, y, params) if params and not routing_enabled() else fit_model(model, X, y, params)
+    # The last step of a sharpened vote is fixed, so there is no need to predict every row for it.
+    part = model[0] if isinstance(model, Pipeline) and model.steps[-1][0] == _SHARPEN else model
+    (_fit_inside_out if params and not routing_enabled() else fit_model)(part, X, y, params)
+    return model
 
 
 def _fit_inside_out(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
@@ -78,7 +97,7 @@ def _fit_inside_out(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
         model.estimator, model.estimator_ = given, fitted
     elif type_name(model) in _VOTES and any("__" in name for name in params):
         given, targets = model.estimators, np.unique(y, return_inverse=True)[1].ravel() if is_classifier(model) else y
-        members = {name: fit_model(clone(member), X, targets, params) for name, member in given}
+        members = {name: _fit_inside_out(clone(member), X, targets, params) for name, member in given}
         model.set_params(estimators=[(name, FrozenEstimator(member)) for name, member in members.items()]).fit(X, y)
         model.estimators, model.estimators_ = given, list(members.values())
         model.named_estimators_.update(members)

@@ -3,13 +3,16 @@ import pickle
 import numpy as np
 import pytest
 from sklearn import config_context
-from sklearn.metrics import accuracy_score, make_scorer, r2_score, recall_score
+from sklearn.datasets import make_classification
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.metrics import accuracy_score, log_loss, make_scorer, r2_score, recall_score
 from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from atsf import ATSFSearchCV, Goal
+from atsf.selection.ensemble import build_ensemble
 from tests.helpers import TREE_SPACE
 
 
@@ -29,7 +32,7 @@ def test_a_blend_has_the_out_of_fold_score_of_its_plain_estimator(binary, multic
         assert sum(search.ensemble_.weights) == pytest.approx(1)
         score = cross_val_score(search.best_estimator_, data, y, scoring=make_scorer(metric)).mean()
         assert search.ensemble_.metrics["score"] == pytest.approx(score, abs=0.005)  # an even vote may go either way
-        assert search.estimate_.low < search.estimate_.score < score + 0.01 < search.estimate_.high
+        assert search.estimate_.low < search.estimate_.score < score + 0.02 < search.estimate_.high
         assert b"atsf" not in pickle.dumps(search.best_estimator_)
 
 
@@ -75,3 +78,28 @@ def test_with_one_candidate_the_winner_predicts(binary):
     search = ATSFSearchCV(SVC(), {"C": [1]}, ensemble=True).fit(*binary)
     assert search.ensemble_ is None
     assert type(search.best_estimator_) is SVC
+
+
+def test_among_many_classes_an_unsure_blend_is_sharpened():
+    X, y = make_classification(
+        1500, 8, n_informative=6, n_classes=5, n_clusters_per_class=1, class_sep=2, flip_y=0, random_state=0
+    )
+    y, forest = np.array(list("edcba"))[y], ExtraTreesClassifier(20, random_state=0)
+    grid = {"max_features": [1, 2], "random_state": [0, 1]}
+    search = ATSFSearchCV(forest, grid, scoring="neg_log_loss", ensemble=True, race=None).fit(X[:500], y[:500])
+    vote, shares = search.best_estimator_[0], search.predict_proba(X[500:])
+    assert log_loss(y[500:], shares) < 0.8 * log_loss(y[500:], vote.predict_proba(X[500:]))
+    assert (search.predict(X[500:]) == vote.predict(X[500:])).all()
+    np.testing.assert_allclose(search.ensemble_.make_estimator().fit(X[:500], y[:500]).predict_proba(X[500:]), shares)
+    score = cross_val_score(search.ensemble_.make_estimator(), X[:500], y[:500], scoring="neg_log_loss").mean()
+    assert search.ensemble_.metrics["score"] == pytest.approx(score)
+
+
+def test_a_cap_on_the_time_to_predict_holds_for_the_whole_blend(binary):
+    free = blend(DecisionTreeClassifier(), *binary, objectives=["error", "predict_time"])
+    assert free.ensemble_.metrics["predict_time"] == sum(
+        member.metrics["predict_time"] for member in free.ensemble_.members
+    )
+    cap = 0.7 * free.ensemble_.metrics["predict_time"]
+    capped = build_ensemble(free.front_, Goal(at_most={"predict_time": cap}), [0] * len(free.front_._finalists), 1)
+    assert capped is None or capped.metrics["predict_time"] <= cap < free.ensemble_.metrics["predict_time"]
