@@ -25,6 +25,7 @@ STUDIES = {
     "working_size": "portfolio() at working size, beside AutoGluon, FLAML and CatBoost",
     "starts": "the settings that portfolio() should try first, from the tuning sets",
     "ensembles": "what ensemble=True gains",
+    "clusters": "32 and 128 workers, simulated by fits that sleep, beside RandomizedSearchCV",
     "scaling": "import, cold start, pick, workers, rows, candidates, memory and max_time",
 }
 

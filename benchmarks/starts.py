@@ -5,7 +5,6 @@ The two lists that it prints are those of ``atsf/presets/starts.py``.
 
 from __future__ import annotations
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from atsf import ATSFSearchCV, portfolio
 from atsf.core.blending import Blending
 from atsf.core.metrics import Truth
 from atsf.presets.families import EXTRAS, families
-from benchmarks.harness import SCRATCH, Options
+from benchmarks.harness import Options
 from benchmarks.runs import Case
 from benchmarks.suite import TUNING
 from benchmarks.systems import frames
@@ -61,8 +60,8 @@ POOL = [
 ]
 
 
-def _measure(start: int, dataset: str, seed: int, rows: int) -> Case:
-    """One fit. Its answers on the other rows are too large for the log, and go to a file beside it."""
+def _fit(start: int, dataset: str, seed: int, rows: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """One setting's answers on a set's held rows, their targets, and the seconds of its fit."""
     data, (family, params) = frames(dataset, seed), POOL[start]
     numbers, n = data.y.dtype.kind == "f", int(0.8 * min(rows, len(data.y)))
     X, y = pd.concat([data.X, data.X_test])[: n + _MOST_HELD], np.concatenate([data.y, data.y_test])[: n + _MOST_HELD]
@@ -74,22 +73,15 @@ def _measure(start: int, dataset: str, seed: int, rows: int) -> Case:
     )
     search.set_params(cv=[(np.arange(n), np.arange(n, len(y)))], max_time=60).fit(X, y)
     own, truth = search.front_._oof.finalists[0], search.front_._oof.rows.truth
-    np.savez(_file(start, dataset, seed, rows), outputs=own.predicted if numbers else own.response, y=truth.y)
-    return {"loss": -search.best_score_, "seconds": search.cv_results_["mean_fit_time"][0]}
-
-
-def _file(start: int, dataset: str, seed: int, rows: int) -> Any:
-    (folder := SCRATCH / "starts").mkdir(parents=True, exist_ok=True)
-    return folder / f"{dataset}-{rows}-{seed}-{start}.npz"
+    return own.predicted if numbers else own.response, truth.y, search.cv_results_["mean_fit_time"][0]
 
 
 class _Problem:
     """One set's answers. Weights are chosen on a third of its held rows, and scored on the others."""
 
-    def __init__(self, runs: pd.DataFrame) -> None:
-        stored = [np.load(_file(*case)) for case in runs[["start", "dataset", "seed", "rows"]].itertuples(index=False)]
-        self.outputs, self.y = np.array([own["outputs"] for own in stored]), stored[0]["y"]
-        self.numbers, self.seconds = self.y.dtype.kind == "f", runs.seconds.to_numpy()
+    def __init__(self, n_starts: int, dataset: str, seed: int, rows: int) -> None:
+        outputs, targets, self.seconds = zip(*(_fit(i, dataset, seed, rows) for i in range(n_starts)), strict=True)
+        self.outputs, self.y, self.numbers = np.array(outputs), targets[0], targets[0].dtype.kind == "f"
         truth = Truth(self.y[::3], np.ones(len(self.y[::3])), 0 if self.numbers else int(self.y.max()) + 1)
         self.blending = Blending(truth, list(self.outputs[:, ::3]), "r2" if self.numbers else "neg_log_loss")
 
@@ -111,7 +103,7 @@ def _kind(start: int) -> str:
     return _KINDS.get(family, family)
 
 
-def _in_order(problems: list[_Problem], allowed: list[int]) -> pd.DataFrame:
+def _in_order(problems: list[_Problem], allowed: list[int]) -> list[Case]:
     """Each next setting is the one that gains most for the root of its time. The first is simply the best.
 
     Other data may favour any kind of model, so each kind gets one place before any gets a second. The first
@@ -130,18 +122,18 @@ def _in_order(problems: list[_Problem], allowed: list[int]) -> pd.DataFrame:
         lines.append(
             {"family": POOL[best][0], "setting": str(POOL[best][1]), "gain, %": gain, "seconds": seconds[best]}
         )
-    return pd.DataFrame(lines)
+    return lines
+
+
+def _measure(sets: list[Case], n_starts: int) -> Case:
+    """The answers are too large to store, so all fits make one run."""
+    problems = [_Problem(n_starts, **case, rows=rows) for case in sets for rows in (10**9, _SMALL)]
+    plain = [i for i in range(n_starts) if POOL[i][0] not in EXTRAS]
+    return {"STARTS": _in_order(problems, list(range(n_starts))), "STARTS_WITHOUT_EXTRAS": _in_order(problems, plain)}
 
 
 def run(options: Options) -> None:
     """Fit every setting of the pool once on each tuning set, whole and cut down to 500 rows."""
-    sets = options.grid([name for kind in TUNING for name in kind], 1)
-    starts = [0, len(POOL) - 12] if options.quick else list(range(len(POOL)))
-    sizes = [_SMALL] if options.quick else [10**9, _SMALL]
-    cases = [{"start": start, **case, "rows": rows} for rows, case, start in itertools.product(sizes, sets, starts)]
-    runs = options.measure(cases, _measure)
-    problems = [_Problem(own) for _, own in runs.groupby(["dataset", "seed", "rows"]) if len(own) == len(starts)]
-    plain = [i for i, start in enumerate(starts) if POOL[start][0] not in EXTRAS]
-    options.write(
-        {"STARTS": _in_order(problems, list(range(len(starts)))), "STARTS_WITHOUT_EXTRAS": _in_order(problems, plain)}
-    )
+    sets = options.grid([name for kind in TUNING for name in kind], 1)[: 1 if options.quick else None]
+    found = options.measure([{"sets": sets, "n_starts": 2 if options.quick else len(POOL)}], _measure).iloc[0]
+    options.write({name: pd.DataFrame(found[name]) for name in ("STARTS", "STARTS_WITHOUT_EXTRAS")})

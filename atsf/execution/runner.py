@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 from atsf.core.space import Setting
 from atsf.execution.checkpoint import Checkpoint
 from atsf.execution.evaluator import Evaluator
-from atsf.execution.workers import Gate, Results, Workers
+from atsf.execution.workers import Ahead, Gate, Results, Workers
 from atsf.problem.callbacks import subtask
 from atsf.problem.jobs import UNTUNED, Job, Outcome
 
@@ -34,34 +34,40 @@ class Runner:
         self.warnings: Counter[tuple[str, str]] = Counter()
         self._task_ids = itertools.count()
         self._ahead: dict[Hashable, Outcome] = {}
+        self._running: set[Hashable] = set()  # the spare jobs that workers have
 
     def run(self, jobs: list[Job], gate: Gate, spare: Iterable[Job] = ()) -> Results:
         """Yield outcomes. Workers that would stand idle take ``spare`` jobs, which may be asked for later."""
         todo, jobs = [], list(jobs)
         while self.checkpoint and self.checkpoint.in_doubt and jobs:  # one at a time, until a repeated fit settles it
-            yield from self._fit([jobs.pop(0)._replace(exact=True)], [], gate)
+            yield from self._fit([jobs.pop(0)._replace(exact=True)], iter(()), gate)
         for job in jobs:
             if (known := self._known(job)) is None:
                 todo.append(job)
             else:
                 yield job, self._counted(job, known)
-        idle = -len(todo) % self.workers.size if todo else 0
-        extra = list(
-            itertools.islice((job for job in spare if job.key not in self._ahead and not self._is_stored(job)), idle)
+        unknown = (
+            job for job in spare if not (job.key in self._ahead or job.key in self._running or self._is_stored(job))
         )
-        yield from self._fit(todo, extra, gate)
+        yield from self._fit(todo, map(self._started, unknown), gate)
 
-    def _fit(self, todo: list[Job], extra: list[Job], gate: Gate) -> Results:
-        early, started = {job.key for job in extra}, list(map(self._announced, todo + extra))
-        for job, outcome in self.workers.run(self.evaluator.batches(started), gate):
+    def _fit(self, todo: list[Job], spare: Iterator[Job], gate: Gate) -> Results:
+        wanted = {job.key for job in todo}
+        batches = self.evaluator.batches([self._announced(job) for job in todo if job.key not in self._running])
+        for job, outcome in self.workers.run(batches, gate, Ahead(wanted & self._running, spare)):
             if self.checkpoint:
                 self.checkpoint.save(job, outcome)
                 if outcome.rounds and job.portion.share == 1:  # for a search that inherits the candidate
                     self.checkpoint.save(job.settled(outcome.rounds), outcome)
-            if early and job.key in early:
-                self._ahead[job.key] = outcome
-            else:
+            self._running.discard(job.key)
+            if job.key in wanted:
                 yield job, self._counted(job, outcome)
+            else:
+                self._ahead[job.key] = outcome
+
+    def _started(self, job: Job) -> Job:
+        self._running.add(job.key)
+        return self._announced(job)
 
     def _announced(self, job: Job) -> Job:
         if self.context is None or not job.is_users:

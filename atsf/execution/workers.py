@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Set
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import joblib
 
@@ -18,6 +18,13 @@ Gate = Callable[[Job], bool]  # asked just before a job starts
 Results = Iterator[tuple[Job, Outcome]]
 _PARCEL_SECONDS = 0.05  # quick jobs travel together, up to about this much work; a trip takes about a millisecond
 _LOCAL_SECONDS = 0.2  # of instant fits before workers are worth starting; a default search of them ends within it
+
+
+class Ahead(NamedTuple):
+    """Work before its time. It may outlast the call that started it, and its outcomes then come in a later one."""
+
+    awaited: Set[Hashable] = frozenset()  # the keys of such jobs that are under way, and are needed now
+    spare: Iterator[Job] = iter(())  # for workers that would stand idle
 
 
 class Lost(Exception):
@@ -31,7 +38,7 @@ class Workers(Protocol):
     def size(self) -> int:
         """The number of workers that are in use."""
 
-    def run(self, batches: list[Batch], gate: Gate) -> Results:
+    def run(self, batches: list[Batch], gate: Gate, ahead: Ahead) -> Results:
         """Yield the outcome of each job that the gate lets through, as it comes."""
 
     def close(self) -> None:
@@ -64,7 +71,7 @@ class Here:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
 
-    def run(self, batches: list[Batch], gate: Gate) -> Results:
+    def run(self, batches: list[Batch], gate: Gate, ahead: Ahead) -> Results:
         """Yield outcomes in the jobs' order."""
         for batch in batches:
             jobs = list(filter(gate, batch))
@@ -80,7 +87,7 @@ class Rounds(Here):
     def __init__(self, evaluator: Evaluator, size: int) -> None:
         self.evaluator, self.size = evaluator, size
 
-    def run(self, batches: list[Batch], gate: Gate) -> Results:
+    def run(self, batches: list[Batch], gate: Gate, ahead: Ahead) -> Results:
         """Yield outcomes a round at a time."""
         with joblib.Parallel(self.size) as parallel:
             for start in range(0, len(batches), self.size):
@@ -117,6 +124,7 @@ class Pool:
         self.remote, self.singly, self.local = remote, singly, local
         self._size, self._local_seconds = size, 0.0
         self._threads = ThreadPoolExecutor(size)
+        self._running: dict[Future[list[Outcome]], list[Job]] = {}
         self._pace: dict[float, float] = {}  # seconds for a job, by its share of the rows
 
     @property
@@ -124,24 +132,28 @@ class Pool:
         """The number of workers that are in use."""
         return 1 if self.local else self._size
 
-    def run(self, batches: list[Batch], gate: Gate) -> Results:
+    def run(self, batches: list[Batch], gate: Gate, ahead: Ahead) -> Results:
         """Yield outcomes as they come."""
         waiting = deque(batches)
         while waiting and self.local:
             if self._local_seconds >= _LOCAL_SECONDS or not self.local.evaluator.is_instant(waiting[0][0]):
                 self.local = None
                 break
-            for job, outcome in self.local.run([waiting.popleft()], gate):
+            for job, outcome in self.local.run([waiting.popleft()], gate, Ahead()):
                 self._local_seconds += outcome.seconds
                 yield job, outcome
-        running: dict[Future[list[Outcome]], list[Job]] = {}
-        while waiting or running:
+        running, awaited = self._running, set(ahead.awaited)
+        while waiting or awaited:
             while waiting and len(running) < self._size:
                 if parcel := self._parcel(waiting, self._size - len(running), gate):
                     running[self._threads.submit(self._call, parcel)] = _jobs(parcel)
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    awaited.update(job.key for job in _jobs(parcel))
+            while awaited and len(running) < self._size and (spare := next(ahead.spare, None)):
+                running[self._threads.submit(self._call, [[spare]])] = [spare]
+            for future in wait(running, return_when=FIRST_COMPLETED).done if awaited or waiting else ():
                 jobs, outcomes = running.pop(future), future.result()
                 self._pace[jobs[0].portion.share] = max(sum(o.seconds for o in outcomes) / len(jobs), 1e-5)
+                awaited.difference_update(job.key for job in jobs)
                 yield from zip(jobs, outcomes, strict=True)
 
     def _parcel(self, waiting: deque[Batch], free: int, gate: Gate) -> list[Batch]:

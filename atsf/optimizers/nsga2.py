@@ -31,7 +31,7 @@ class NSGA2:
     Notes
     -----
     A space of up to three parameters, or of several branches, gets 40 and 20. A larger one needs more generations, so
-    it gets 16, and then 8 or an eighth of the candidates so far. There a Gaussian process chooses most offspring from
+    it gets 16, and then 8 or a quarter of the candidates so far. There a Gaussian process chooses most offspring from
     a larger brood.
 
     Examples
@@ -66,7 +66,7 @@ class _Run:
         if self.surrogate is None or self.history is None:
             return self._breed(self.settings.n_offspring or 20)
         history = self.history()
-        n = self.settings.n_offspring or min(max(8, len(history.points) // 8), _BROOD // 4)
+        n = self.settings.n_offspring or min(max(8, len(history.points) // 4), _BROOD // 4)
         brood = self._breed(max(_BROOD, 4 * n))
         # The rest go unscreened, as the surrogate knows nothing of the other objectives.
         return np.vstack([self.surrogate.choose(brood[n // 8 :], n - n // 8, history), brood[: n // 8]])

@@ -5,14 +5,14 @@ from __future__ import annotations
 import itertools
 import math
 import statistics
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from atsf.core.space import Key
 from atsf.problem.definition import Problem
-from atsf.problem.jobs import SACRIFICIAL, Portions
+from atsf.problem.jobs import SACRIFICIAL, UNTUNED, Portion, Portions
 from atsf.racing.axes import can_compare, race_axes
 from atsf.racing.candidate import Candidate, Status
 from atsf.racing.judge import Field, Policy, Ruling, judge
@@ -50,6 +50,7 @@ class Race:
         self.rule = problem.rule
         self._may_shorten = options.may_shorten
         self.archive: list[Candidate] = []  # best first
+        self.upcoming: list[Candidate] = []  # the next generation, if it is known
         self.out_of_time = False
         self.hurries = False  # whether a later stage, and not this one, is to give the winner
         self._drop_probability = options.drop_probability or 0.8  # with no race, it only marks the archive
@@ -58,6 +59,11 @@ class Race:
     def all_splits(self) -> Portions:
         """Those that a candidate must run to finish."""
         return self.rungs.splits[-1].judged_on
+
+    @property
+    def n_workers(self) -> int:
+        """How many fits run at once."""
+        return self.scheduler.runner.workers.size
 
     @property
     def heat_size(self) -> int | None:
@@ -149,7 +155,7 @@ class Race:
         portions: Portions,
         rungs_left: int,
         ranked: bool = True,
-        ahead: Portions = (),
+        ahead: Iterable[tuple[Candidate, Portion]] = (),
     ) -> None:
         self.scheduler.fit(candidates, portions, Turn(rungs_left, ranked, self.incumbent, len(self.all_splits)), ahead)
 
@@ -227,8 +233,7 @@ class Race:
 
     def _fit_rung(self, alive: list[Candidate], generation: list[Candidate], step: int) -> None:
         rung, *later = self.rungs.splits[step:]
-        ranked, ahead = bool(step or self.rungs.subsamples), tuple(p for other in later for p in other.new)
-        self._fit(alive, rung.new, len(later) + 1, ranked, ahead)
+        self._fit(alive, rung.new, len(later) + 1, bool(step or self.rungs.subsamples), self._ahead(alive, step))
         if self.table.in_doubt(rung.new):  # let the others show whether the split or the candidate is at fault
             self._fit([c for c in generation if c.deepest and not c.failure], rung.judged_on, len(later) + 1)
         self.archive = [c for c in self.archive if not c.failure]
@@ -236,6 +241,19 @@ class Race:
             seconds = statistics.median(self.budget.cost(c, rung.new[0]) for c in ran)
             test_rows = len(self.problem.dataset.rows(rung.new[0]).test)
             self.rungs, self._may_shorten = self.rungs.shortened(test_rows, seconds / (self.budget.limit or 1)), False
+
+    def _ahead(self, alive: list[Candidate], step: int) -> Iterator[tuple[Candidate, Portion]]:
+        """Fits for idle workers, the most pressing first. Whoever has got past the first split will mostly finish."""
+        shuffled = (SACRIFICIAL,) * bool(self.problem.objectives.sacrificial)
+        later = [portion for rung in self.rungs.splits[step + 1 :] for portion in rung.new]
+        yield from itertools.product(alive, shuffled)
+        yield from ((c, portion) for portion in later * bool(step) for c in alive)
+        yield from itertools.product(
+            self.upcoming, () if self.rungs.subsamples else (*self.rungs.splits[0].new, *shuffled)
+        )
+        if not any(c.protected and self.problem.is_untuned(c.setting) for c in self.table.candidates):
+            yield from itertools.product([Candidate(UNTUNED)], self.all_splits)
+        yield from ((c, portion) for portion in later for c in alive)
 
     def _weighs_memorization(self, step: int, alive: list[Candidate]) -> bool:
         """Whether a rung needs it. Under a time limit it waits until fewer are left."""
@@ -250,7 +268,7 @@ class Race:
         for candidate in alive if final else ():
             candidate.finish()
         if weighs := self._weighs_memorization(step, alive):
-            self._fit(alive, (SACRIFICIAL,), len(self.rungs.splits) - step)
+            self._fit(alive, (SACRIFICIAL,), len(self.rungs.splits) - step, ahead=self._ahead(alive, step))
         if not final and not can_compare(self.table, rung.judged_on):
             return alive
         policy = Policy(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from atsf.execution.runner import Runner
 from atsf.problem.jobs import Portion, Portions
@@ -17,7 +17,13 @@ class Scheduler:
     def __init__(self, table: Table, runner: Runner, budget: TimeBudget) -> None:
         self.table, self.runner, self.budget = table, runner, budget
 
-    def fit(self, candidates: list[Candidate], portions: Portions, turn: Turn, ahead: Sequence[Portion] = ()) -> None:
+    def fit(
+        self,
+        candidates: list[Candidate],
+        portions: Portions,
+        turn: Turn,
+        ahead: Iterable[tuple[Candidate, Portion]] = (),
+    ) -> None:
         """Fit candidates, who come best first, on the portions that they lack. Idle workers start on ``ahead``."""
         reading = [c for c in candidates if c.reading]
         if reading and len(portions) > 1:  # the first fit settles the rounds of the others
@@ -27,7 +33,7 @@ class Scheduler:
         if reading and (seconds := self.budget.patience(turn)) is not None:
             owners = [(job._replace(seconds=seconds * job.portion.share), c) for job, c in owners]
         jobs, by_key = [job for job, _ in owners], {job.key: c for job, c in owners}
-        spare = (c.job(portion) for portion in ahead for c in candidates if not (c.reading or portion in c.outcomes))
+        spare = (c.job(portion) for c, portion in ahead if not (c.reading or c.failure or portion in c.outcomes))
         if self.budget.limit is None:  # split by split shares the most work; under a limit, the best must come first
             jobs.sort(key=lambda job: job.portion)
         allows = self.budget.gate(candidates, turn)

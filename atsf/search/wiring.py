@@ -28,7 +28,8 @@ from atsf.problem.callbacks import Hooks, subtask
 from atsf.problem.definition import Problem
 from atsf.problem.jobs import Job, Portion
 from atsf.racing.blend_race import BlendRace
-from atsf.racing.generations import Exploration, Plan
+from atsf.racing.generations import Exploration
+from atsf.racing.proposals import Plan
 from atsf.racing.race import Race, RaceOptions
 from atsf.racing.rounds import RoundsReader
 from atsf.racing.rungs import build_rungs, worth_screening
