@@ -61,6 +61,13 @@ def test_a_search_is_stored_as_plain_data_and_public_names(tmp_path):
         assert list(map(behaviour, load(tmp_path / "stored").values())) == list(map(behaviour, made.values()))
 
 
+def test_a_stored_portfolio_names_only_these_modules(binary):
+    """Stored searches need the classes in them, so moving one takes a migration."""
+    search = atsf.ATSFSearchCV(*atsf.portfolio(), n_iter=2, cv=2).fit(*binary)
+    assert modules_named(search) == {"atsf", "atsf.presets.columns", "atsf.presets.families"}
+    assert modules_named(search.best_estimator_) == set()
+
+
 def test_a_later_format_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("atsf.core.stored.FORMAT", 99)

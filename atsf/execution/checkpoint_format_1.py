@@ -46,12 +46,6 @@ class Format1Fingerprinter(Fingerprinter):
             return value.get_state()
         if is_estimator(value):
             self.blind |= type_name(value) == "sklearn.FrozenEstimator"
-            if (
-                type_name(value) == "sklearn.ColumnTransformer"
-                and value.transformers == []
-                and is_estimator(value.remainder)
-            ):
-                value = value.remainder  # portfolio() has since wrapped its first step, with the same fits
             return type(value), changed_params(value)
         if hasattr(value, "dist") and hasattr(value, "kwds"):
             return (

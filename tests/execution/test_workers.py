@@ -107,7 +107,7 @@ search.fit(np.eye(4), np.arange(4) % 2)"""
     with subprocess.Popen(
         [sys.executable, "-c", code, log], cwd=Path(__file__).parents[2], stderr=subprocess.DEVNULL
     ) as parent:
-        while parent.poll() is None and not (log.exists() and len(log.read_text().splitlines()) == 2):
+        while parent.poll() is None and not (log.exists() and len(log.read_text().splitlines()) >= 2):
             time.sleep(0.01)
         children = psutil.Process(parent.pid).children()
         parent.kill()
