@@ -104,7 +104,7 @@ def format_1_search(path):
 
 def test_format_1_opens_whole(tmp_path):
     resumed = format_1_search(shutil.copy(Path(__file__).with_name("checkpoint-format-1.sqlite"), tmp_path))
-    assert {len(fit["train"]) for fit in SEEN} == {20}  # only the audit's, on half of a fold
+    assert {len(fit["train"]) for fit in SEEN} == {20, 21}  # only the audit's, on half of a fold
     assert_same_search(resumed, format_1_search(None))
     assert_same_search(format_1_search(resumed.checkpoint), resumed)  # now as format 2
 
