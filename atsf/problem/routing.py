@@ -22,11 +22,21 @@ class Routed(NamedTuple):
     score: dict[str, dict[str, Any]]  # by the scorer's name
     hooks: tuple[dict[str, Any], ...]  # for callbacks, when a task begins and when it ends
     sensitive: Any = None  # ``sensitive_features``, which only the search itself reads
+    given: dict[str, Any] | None = None  # all of them, before any alias is resolved; None without routing
 
     @property
     def weights(self) -> Any:
         """The ``sample_weight`` that any of ``scoring`` gets."""
         return next((params["sample_weight"] for params in self.score.values() if "sample_weight" in params), None)
+
+    def for_model(self, model: Any) -> dict[str, Any]:
+        """The arguments for the ``fit`` of a final model, which may wrap the estimator."""
+        if self.given is None:
+            return self.fit
+        routes = MetadataRouter(owner=model).add(
+            model=model, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+        )
+        return dict(routes.route_params(caller="fit", params=self.given).model.fit)
 
     def for_objective(self, metric: Metric) -> dict[str, Any]:
         """An objective is weighted if any of ``scoring`` is."""
@@ -79,7 +89,7 @@ def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
         scores = {name: dict(routed[f"scorer_{name}"].score) for name in scoring.scorers}
         if "callback" in routed:
             hooks = dict(routed.callback.on_fit_task_begin), dict(routed.callback.on_fit_task_end)
-        return Routed(dict(routed.estimator.fit), dict(routed.splitter.split), scores, hooks, sensitive)
+        return Routed(dict(routed.estimator.fit), dict(routed.splitter.split), scores, hooks, sensitive, params)
     fit = {name: value for name, value in params.items() if name != "groups"}
     if "sample_weight" in fit:  # a pipeline would refuse it, so it goes to the last step
         fit.setdefault(last_step_path(search.estimator) + "sample_weight", fit.pop("sample_weight"))

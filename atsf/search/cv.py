@@ -286,7 +286,7 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         start, model = time.perf_counter(), (self.ensemble_ or self.best_member_)._assemble(dataset)
         task = hooks.task(subtask(context, "refit-with-best-params"), dataset.X, dataset.y)
         with task as watch, watch(model), recording(caught):
-            self.best_estimator_ = fit_final(model, dataset)
+            self.best_estimator_ = fit_final(model, dataset.X, dataset.y, dataset.routed)
         self.refit_time_ = time.perf_counter() - start
         return caught
 

@@ -17,7 +17,7 @@ from atsf.selection.estimate import Estimate, estimate_choice
 from atsf.selection.front import Front
 from atsf.selection.models import FinalModel, Member
 from atsf.selection.out_of_fold import OutOfFold
-from atsf.selection.shipping import calibration_folds, sharpened, with_numbered_classes
+from atsf.selection.shipping import calibrating, sharpened, with_numbered_classes
 
 _POOL = 32  # the best finalists that a blend may draw on; it bounds the time of the blend's estimate
 _CALIBRATION_FOLDS = 3  # for a member that gives margins; each is one more fit at the refit
@@ -76,16 +76,13 @@ class Ensemble(FinalModel):
 
     def _for_vote(self, member: Member, dataset: Dataset | None) -> Any:
         """A member as a vote needs it: a classifier must give probabilities."""
-        from sklearn.calibration import CalibratedClassifierCV
-
         (estimator, method), rows = member._build(dataset), self._oof.rows
         if rows.classes is None:
             return estimator
         estimator = with_numbered_classes(estimator, rows.classes)
         if method == "predict_proba":
             return estimator
-        folds = calibration_folds(_CALIBRATION_FOLDS, rows.grouped and dataset is not None, dataset)
-        return CalibratedClassifierCV(estimator, cv=folds, ensemble=False)
+        return calibrating(estimator, _CALIBRATION_FOLDS, rows.grouped and dataset is not None, dataset, ensemble=False)
 
     def __getstate__(self) -> dict[str, Any]:
         public = {name: getattr(self, name) for name in ("members", "weights", "metrics", "threshold")}

@@ -156,6 +156,7 @@ def _scored_rows(table: Table, portions: Portions) -> ScoredRows:
         numbers=rows.astype(np.min_scalar_type(dataset.n)),
         stand_alone=table.splits_stand_alone,
         in_time_order=dataset.in_time_order,
+        has_groups=dataset.groups is not None,
     )
 
 

@@ -17,7 +17,7 @@ from atsf.problem.definition import CALIBRATION_FOLDS
 from atsf.selection.choice import Choice
 from atsf.selection.estimate import Estimate, estimate_choice, estimate_finalist
 from atsf.selection.out_of_fold import OutOfFold
-from atsf.selection.shipping import calibration_folds, with_threshold
+from atsf.selection.shipping import calibrating, with_threshold
 
 _SHOWN = ("score", "sensitivity", "specificity", "memorization")
 
@@ -161,10 +161,8 @@ class Member(FinalModel):
         finalist, rows = self._oof.finalists[self._choice.finalist], self._oof.rows
         estimator = self._builder.build(self.params | ({} if dataset else finalist.stops or {}))
         if self._oof.calibrated:
-            from sklearn.calibration import CalibratedClassifierCV  # which would slow down `import atsf`
-
             n_folds = int(min(CALIBRATION_FOLDS, np.bincount(rows.truth.y).min() / rows.repeats + 0.5))
-            estimator = CalibratedClassifierCV(estimator, cv=calibration_folds(max(n_folds, 2), rows.grouped, dataset))
+            estimator = calibrating(estimator, max(n_folds, 2), rows.grouped if dataset else rows.has_groups, dataset)
         return estimator, finalist.response_method
 
     def __getstate__(self) -> dict[str, Any]:

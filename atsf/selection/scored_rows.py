@@ -40,12 +40,13 @@ class ScoredRows(NamedTuple):
     units: np.ndarray  # each row's independent unit
     n_units: int  # counting any that no scored row belongs to
     splits: np.ndarray  # each row's split
-    grouped: bool
+    grouped: bool  # by the user's groups, or as copies
     repeats: float  # how often, on average, a row was scored
     seed: int
     numbers: np.ndarray | None = None  # each row's place in X; format 1 lacks it
     stand_alone: bool = False  # whether any metric is well defined on each split by itself
     in_time_order: bool = False
+    has_groups: bool = False  # of the user's own
 
     @property
     def n_classes(self) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,12 @@ from sklearn.preprocessing import FunctionTransformer
 from atsf.core.values import type_name
 from atsf.problem.builder import fit_model
 from atsf.problem.dataset import Dataset
-from atsf.problem.routing import routing_enabled
+from atsf.problem.routing import Routed, routing_enabled
 from atsf.problem.target import Classes
 
 LEAST_PROBABILITY = 1e-15
 _SHARPEN = "sharpen the vote"
-_VOTES = "sklearn.VotingClassifier", "sklearn.VotingRegressor", "sklearn.StackingClassifier"
+_VOTES, _STACK = ("sklearn.VotingClassifier", "sklearn.VotingRegressor"), "sklearn.StackingClassifier"
 _STEEP = 2.0**60  # by this, the least lead over a threshold outweighs any other class's response
 
 
@@ -71,36 +72,41 @@ def with_numbered_classes(estimator: Any, classes: Classes) -> Any:
     return estimator
 
 
-def calibration_folds(n: int, grouped: bool, dataset: Dataset | None) -> Any:
-    """Folds that keep groups and copies together. Only with the search's own rows can they be listed."""
-    if not grouped:
-        return n
-    if dataset is None:
-        return StratifiedGroupKFold(n)
-    return list(StratifiedGroupKFold(n).split(np.zeros(dataset.n), dataset.target.values, dataset.units()))
+def calibrating(estimator: Any, n_folds: int, grouped: bool, dataset: Dataset | None, **settings: Any) -> Any:
+    """Calibration on folds that keep groups and copies together. Only with the search's own rows can they be listed."""
+    from sklearn.calibration import CalibratedClassifierCV  # which would slow down `import atsf`
+
+    folds = StratifiedGroupKFold(n_folds) if grouped else n_folds
+    if grouped and dataset:
+        folds = list(StratifiedGroupKFold(n_folds).split(np.zeros(dataset.n), dataset.target.values, dataset.units()))
+    model = CalibratedClassifierCV(estimator, cv=folds, **settings)
+    return model.set_fit_request(sample_weight=True) if routing_enabled() else model
 
 
-def fit_final(model: Any, dataset: Dataset) -> Any:
-    """Fit the estimator of a final model on all rows."""
-    X, y, params = dataset.X, dataset.y, dataset.routed.fit
-    # The last step of a sharpened vote is fixed, so there is no need to predict every row for it.
-    part = model[0] if isinstance(model, Pipeline) and model.steps[-1][0] == _SHARPEN else model
-    (_fit_inside_out if params and not routing_enabled() else fit_model)(part, X, y, params)
-    return model
+def fit_final(model: Any, X: Any, y: Any, routed: Routed) -> Any:
+    """Fit a final model in place, from the inside out where its wrapper would not do what the search did.
 
-
-def _fit_inside_out(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
-    """Without metadata routing, a threshold passes on no parameter, and a vote none that is meant for a step."""
-    if type(model) is FixedThresholdClassifier:
-        given, fitted = model.estimator, _fit_inside_out(clone(model.estimator), X, y, params)
+    Without metadata routing, a threshold passes on no parameter, and a vote none that is meant for a step. A stack
+    would fit its member on halves of the rows too, which a fixed rule has no use for.
+    """
+    unrouted = {} if routing_enabled() else routed.fit
+    is_rule = type_name(model) == _STACK and isinstance(model.final_estimator, FrozenEstimator)
+    if isinstance(model, Pipeline) and model.steps[-1][0] == _SHARPEN:
+        fit_final(model[0], X, y, routed)  # the last step is fixed, so there is no need to predict every row for it
+    elif type(model) is FixedThresholdClassifier and unrouted:
+        given, fitted = model.estimator, fit_final(clone(model.estimator), X, y, routed)
         model.set_params(estimator=FrozenEstimator(fitted)).fit(X, y)
         model.estimator, model.estimator_ = given, fitted
-    elif type_name(model) in _VOTES and any("__" in name for name in params):
+    elif is_rule or (type_name(model) in _VOTES and any("__" in name for name in unrouted)):
         given, targets = model.estimators, np.unique(y, return_inverse=True)[1].ravel() if is_classifier(model) else y
-        members = {name: _fit_inside_out(clone(member), X, targets, params) for name, member in given}
+        members = {name: fit_final(clone(member), X, targets, routed) for name, member in given}
         model.set_params(estimators=[(name, FrozenEstimator(member)) for name, member in members.items()]).fit(X, y)
         model.estimators, model.estimators_ = given, list(members.values())
         model.named_estimators_.update(members)
+    elif type_name(model) == "sklearn.CalibratedClassifierCV" and unrouted and routed.weights is not None:
+        with warnings.catch_warnings():  # a pipeline gets the weights too, under its last step's name
+            warnings.filterwarnings("ignore", "Since Pipeline does not appear to accept sample_weight")
+            fit_model(model, X, y, {"sample_weight": routed.weights} | unrouted)
     else:
-        fit_model(model, X, y, params)
+        fit_model(model, X, y, routed.for_model(model))
     return model

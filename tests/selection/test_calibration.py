@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import precision_score
 from sklearn.model_selection import GroupKFold, RepeatedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC, LinearSVR
 
 from atsf import ATSFSearchCV, Goal
@@ -47,3 +49,39 @@ def test_the_table_has_each_scored_row_and_the_pictures_draw_it(binary):
     assert member.plot_precision_recall().collections[-1].get_offsets()[0, 1] == precision_score(y, table.prediction)
     twice = ATSFSearchCV(GaussianNB(), {}, cv=RepeatedKFold(n_repeats=2)).fit(X, y).best_member_.predictions()
     assert list(twice.row) == list(np.repeat(range(240), 2))
+
+
+def test_one_class_among_many_is_calibrated_on_whole_groups(multiclass):
+    (X, y), groups = multiclass, np.arange(len(multiclass[1])) // 4
+    settings = {"calibrate": True, "goal": Goal(fn_cost=3), "pos_label": y[0], "cv": GroupKFold()}
+    search = ATSFSearchCV(LinearSVC(), {"C": [1e-3]}, **settings).fit(X, y, groups=groups)
+    shares = search.predict_proba(X)[:, list(search.classes_).index(y[0])]
+    assert ((shares >= search.best_member_.threshold) == (search.predict(X) == y[0])).all()
+
+
+def test_a_calibrated_pick_from_rows_with_copies_needs_no_groups(binary):
+    X, y = (np.concatenate([part, part]) for part in binary)
+    member = ATSFSearchCV(LinearSVC(), {}, calibrate=True).fit(X, y).best_member_
+    theirs = CalibratedClassifierCV(LinearSVC()).fit(X, y)
+    assert member.make_estimator().fit(X, y).predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("goal", [None, Goal(fn_cost=3)])
+@pytest.mark.parametrize("way", ["pipeline", "routed"])
+def test_weights_reach_the_calibration_as_well_as_the_model(binary, way, goal):
+    (X, y), weights = binary, 1.0 + 4 * binary[1]
+    theirs = CalibratedClassifierCV(LinearSVC()).fit(X, y, sample_weight=weights)
+    with config_context(enable_metadata_routing=way == "routed"):
+        model = make_pipeline(LinearSVC()) if way == "pipeline" else LinearSVC().set_fit_request(sample_weight=True)
+        model = model if way == "pipeline" else model.set_score_request(sample_weight=True)
+        search = ATSFSearchCV(model, {}, calibrate=True, goal=goal).fit(X, y, sample_weight=weights)
+    assert search.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=1e-4)
+
+
+def test_an_alias_reaches_the_model_inside_a_threshold(binary):
+    (X, y), weights = binary, 1.0 + 4 * binary[1]
+    with config_context(enable_metadata_routing=True):
+        model = LinearSVC().set_fit_request(sample_weight="importance").set_score_request(sample_weight=False)
+        search = ATSFSearchCV(model, {}, goal=Goal(fn_cost=3)).fit(X, y, importance=weights)
+    assert search.best_estimator_.estimator_.coef_ == pytest.approx(LinearSVC().fit(X, y, weights).coef_, abs=1e-4)
