@@ -18,7 +18,7 @@ from atsf.problem.builder import fit_model
 
 INSTANT_ROWS = 1000
 _ROWS_THAT_REPAY = 1000  # on so many rows, even a few candidates repay the third of a second that Numba takes to load
-_FEWEST_SECONDS = 10  # a shorter max_time could go largely on compiling
+_FEWEST_SECONDS = 15  # a shorter max_time could go largely on compiling
 Allowed = Mapping[str, Callable[[Any], bool]]  # for each parameter, a test of its value
 
 

@@ -93,9 +93,15 @@ class TimeBudget:
         return max(line, seconds * (rows / size) ** min(max(power, _LEAST_POWER), 2))
 
     def patience(self, turn: Turn) -> float | None:
-        """The seconds after which a fit that reads its rounds must stop growing."""
+        """The seconds after which a fit that reads its rounds must stop growing.
+
+        The first model gets its share even if imports or reading the data took the time, or it would have a few rounds.
+        """
+        if self.limit is None:
+            return None
+        free = max(self.free(turn.incumbent), 0 if turn.incumbent else self.limit / 2)
         refit = _MARGIN * self.dataset.n / len(self.dataset.splits[0][0]) * self.refit
-        return self.limit and _MOST_FOR_ONE * max(self.free(turn.incumbent), 0) / (turn.n_splits + refit)
+        return _MOST_FOR_ONE * free / (turn.n_splits + refit)
 
     def can_spare(self, like: Candidate, n_fits: int) -> bool:
         """Whether so many fits like a candidate's would take only a small part of the limit."""

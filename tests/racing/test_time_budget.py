@@ -1,13 +1,17 @@
 """max_time, on a clock that only fits can move."""
 
+import itertools
 import time
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
+from scipy.stats import randint
 from sklearn.datasets import make_classification
 from sklearn.neighbors import KNeighborsClassifier
 
 from atsf import ATSFSearchCV
+from atsf.fitters.dispatch import Dispatcher
 from tests.helpers import Spy, numbered
 
 
@@ -72,3 +76,16 @@ def test_a_poor_model_does_not_win_by_being_the_only_one_with_time_for_all_rows(
 
     search = ATSFSearchCV(Stumps(), space, max_time=max_time, random_state=0).fit(numbered(X), y)
     assert search.best_params_["depth"] > 1 and now[0] <= max_time
+
+
+def test_the_first_booster_gets_its_rounds_though_the_time_went_on_loading(monkeypatch):
+    X, y = make_classification(400, random_state=0)
+    ticks = itertools.count()
+    monkeypatch.setattr(time, "perf_counter", lambda: next(ticks) / 10_000)
+    monkeypatch.setattr(Dispatcher, "load", lambda self: [next(ticks) for _ in range(110_000)])
+    booster, space = (
+        LGBMClassifier(learning_rate=0.02, verbose=-1),
+        {"n_estimators": randint(1, 200), "num_leaves": randint(4, 8)},
+    )
+    search = ATSFSearchCV(booster, space, scoring="neg_log_loss", max_time=10, random_state=0).fit(X, y)
+    assert search.best_params_["n_estimators"] > 50
