@@ -34,7 +34,7 @@ def _measure(kind: str, learner: str, dataset: str, seed: int, system: str) -> C
     data = rows_of(dataset, seed, ROWS)
     found: Case = {}
     floors = {"sensitivity": 0.9, "specificity": 0.95, "precision": min(2 * np.mean(data.y == 1), 0.8)}
-    search = search_for(learner, data, seed, pos_label=1)
+    search = search_for(learner, data, seed, pos_label=1, **({"calibrate": True} if kind == "calibrated" else {}))
     for i, (name, floor) in enumerate(floors.items()):
         goal, steered = atsf.Goal(**{f"min_{name}": floor}), learner == "ensemble" or seed % 9 == 3 * i
         try:
@@ -68,6 +68,7 @@ def _cases(options: Options) -> Iterator[Case]:
     sets, mixed = sets_of(options), ["logistic", "svm", "extra trees"]
     kinds = {name: (sets.two_classes, [name]) for name in ("logistic", "svm", "forest", "lightgbm", "ensemble", "tree")}
     kinds |= {"with groups": (["visits"], mixed), "one class among many": (sets.more_classes, mixed)}
+    kinds |= {"calibrated": (sets.two_classes, mixed)}
     for kind, (datasets, names) in list(kinds.items())[: 1 if options.quick else None]:
         systems = ["atsf", *["0.1.0"] * (kind in ("logistic", "svm") and not (options.quick or options.first_split))]
         for case in taking_turns(options, datasets, names):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_classification
 from sklearn.metrics import precision_score
-from sklearn.model_selection import GroupKFold, RepeatedKFold, cross_val_predict
+from sklearn.model_selection import GroupKFold, RepeatedKFold, RepeatedStratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC, LinearSVR
@@ -85,3 +86,11 @@ def test_an_alias_reaches_the_model_inside_a_threshold(binary):
         model = LinearSVC().set_fit_request(sample_weight="importance").set_score_request(sample_weight=False)
         search = ATSFSearchCV(model, {}, goal=Goal(fn_cost=3)).fit(X, y, importance=weights)
     assert search.best_estimator_.estimator_.coef_ == pytest.approx(LinearSVC().fit(X, y, weights).coef_, abs=1e-4)
+
+
+def test_out_of_fold_probabilities_have_the_shipped_models_tails():
+    X, y = make_classification(3300, class_sep=3, flip_y=0, n_clusters_per_class=1, random_state=0)
+    cv = RepeatedStratifiedKFold(n_repeats=2, random_state=0)
+    search = ATSFSearchCV(LinearSVC(), {}, calibrate=True, cv=cv).fit(X[:300], y[:300])
+    promised = search.best_member_.predictions().query("truth == 0").score.median()
+    assert np.median(search.predict_proba(X[300:][y[300:] == 0])[:, 1]) == pytest.approx(promised, rel=0.25)
