@@ -28,5 +28,6 @@ $(DEMO)/ready: WANTED = .
 $(TEST)/ready: WANTED = '.[test]' $(SKLEARN:%='scikit-learn==%.*')
 $(DEMO)/ready $(TEST)/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --no-compile -e $(WANTED)
+	$(@D)/bin/python -m pip install --quiet --no-compile uv
+	$(@D)/bin/uv pip install --quiet --python $(@D) -e $(WANTED)
 	touch $@

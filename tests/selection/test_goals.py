@@ -168,6 +168,7 @@ def test_the_rows_that_a_floor_needs_follow_from_the_documented_bound(floor, con
     assert Goal(min_sensitivity=floor, confidence=confidence).rows_needed(floor) == needed
 
 
+@pytest.mark.filterwarnings("ignore:.*'C' was deprecated in version 1.10")
 @pytest.mark.parametrize("model", [LogisticRegression(C=1e-4), RidgeClassifier(alpha=1e5), LinearSVC(C=1e-5)], ids=repr)
 def test_a_threshold_follows_a_refit_to_its_own_scale(model):
     rng = np.random.default_rng(0)

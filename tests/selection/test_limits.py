@@ -20,6 +20,7 @@ from tests.helpers import SEEN, TREE_SPACE, Spy, numbered
 
 F2 = metrics.make_scorer(metrics.fbeta_score, beta=2)
 GRID = {"C": [0.01, 1]}
+pytestmark = pytest.mark.filterwarnings("ignore:.*'C' was deprecated in version 1.10")
 
 
 @pytest.fixture(scope="module")
