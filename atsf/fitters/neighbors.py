@@ -166,6 +166,8 @@ class _Query:
         if not fold.shuffled and unsure.any():  # on shuffled labels, any choice is as good
             distances, nearest = self.model().kneighbors(take(fold.X_test, np.flatnonzero(unsure)), k)
             answers[unsure] = self._average(_weights(distances).T, self.y[nearest].T)
+        if np.isnan(answers).any():  # distances have overflowed, which the estimator may refuse
+            self.step.build().fit(fold.X, fold.y).predict(fold.X_test)
         return answers
 
     def _average(self, weights: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -216,6 +216,8 @@ def check(case):
     """Assert that the two searches agree. Return False if GridSearchCV has no one answer to compare with."""
     with warnings.catch_warnings(), config_context(**case.config):
         warnings.simplefilter("ignore")
+        # With routing on, Pipeline.score hands sample_weight=None to a last step that never asked for it, and fails.
+        warnings.filterwarnings("error", r"(?s)Scoring failed.*Pipeline\.score got unexpected")
         try:
             theirs = _theirs(case)
         except Exception:

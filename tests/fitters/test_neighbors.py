@@ -7,6 +7,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, KNeighborsTransformer
 from sklearn.pipeline import make_pipeline
 
+from atsf import ATSFSearchCV
 from tests.fitters.helpers import fold_of, shared_fit, stand_in_fit
 from tests.search.test_search import assert_as_grid_search
 
@@ -53,3 +54,11 @@ def test_copies_of_rows_and_coarse_rounding_give_the_estimators_probabilities(dt
         model = KNeighborsClassifier(k, weights="distance", p=p).fit(fold.X, fold.y)
         ours, theirs = stand_in_fit(model, fold).answer("predict_proba"), model.predict_proba(fold.X_test)
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-15)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_distances_that_overflow_fail_a_candidate_as_they_do_the_estimator(binary):
+    search = ATSFSearchCV(KNeighborsClassifier(weights="distance"), {"p": [1e-8, 2]}).fit(*binary)
+    assert list(search.cv_results_["status"]) == ["failed", "finished"]
+    with pytest.raises(ValueError, match="zero weights"):
+        KNeighborsClassifier(weights="distance", p=1e-8).fit(binary[0][::2], binary[1][::2]).predict(binary[0])
