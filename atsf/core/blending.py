@@ -10,23 +10,57 @@ from atsf.core.metrics import Truth
 
 _STEPS = 24
 _MOST_ROWS = 20_000  # that the weights are chosen on
+_POWERS, _POWER_ROWS = (1.0, 1.1, 1.2, 1.35, 1.5, 1.7, 2.0, 2.5, 3.0), 4000
+_LEAST_GAIN = 0.01  # of the loss, from a power
+LEAST_PROBABILITY = 1e-15
+
+
+def raised(shares: np.ndarray, power: float) -> np.ndarray:
+    """Each row's probabilities to a power, and adding up to 1 again."""
+    if power == 1:
+        return shares
+    powers = shares.clip(LEAST_PROBABILITY).astype(float) ** power
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def best_power(truth: Truth, shares: np.ndarray) -> float:
+    """A mean of models that are seldom wrong is too unsure. This is the power that mends its log loss, or 1."""
+    rows = np.arange(0, len(shares), -(-len(shares) // _POWER_ROWS))
+    own = [raised(shares[rows], power)[np.arange(len(rows)), truth.y[rows]] for power in _POWERS]
+    losses = -np.log(np.clip(own, LEAST_PROBABILITY, 1)) @ truth.weights[rows]
+    return _POWERS[int(losses.argmin())] if losses.min() < (1 - _LEAST_GAIN) * losses[0] else 1.0
 
 
 class Blending:
     """Weighs models by their predictions, or their probabilities, on the same rows.
 
     Log loss and absolute error are minimised as they are. Any other score is too rough or too slow to weigh by, and
-    squared error stands in for it.
+    squared error stands in for it. Among many classes, log loss weighs each model at its best power, as the blend will
+    be raised to one: otherwise a forest that is right but unsure would get no weight.
     """
 
-    def __init__(self, truth: Truth, outputs: Sequence[np.ndarray], label: str) -> None:
+    def __init__(self, truth: Truth, outputs: Sequence[np.ndarray], label: str, as_they_are: bool = False) -> None:
         self._used = slice(None, None, -(-len(truth.y) // _MOST_ROWS))
         self._truth, self._label = truth, label
+        if label == "neg_log_loss" and truth.n_classes > 2 and not as_they_are:
+            outputs = [raised(own, best_power(truth, own)) for own in outputs]
         y, stacked = truth.y[self._used], np.array([own[self._used] for own in outputs])
         if label == "neg_log_loss":  # only the probability of each row's own class counts
             self._terms = stacked[:, np.arange(len(y)), y] if stacked.ndim == 3 else np.where(y, stacked, 1 - stacked)
         else:
             self._terms = stacked - (np.eye(stacked.shape[2])[y] if stacked.ndim == 3 else y)
+
+    def losses(self, weights: np.ndarray) -> np.ndarray:
+        """Of a blend for each line of weights."""
+        mixed = np.tensordot(weights, self._terms, 1)
+        return np.asarray(self._of_rows(mixed) @ np.abs(self._truth.weights)[self._used])
+
+    def _of_rows(self, mixed: np.ndarray) -> np.ndarray:
+        if self._label == "neg_log_loss":
+            return np.asarray(-np.log(mixed.clip(LEAST_PROBABILITY)))
+        if self._label == "neg_mean_absolute_error":
+            return np.asarray(np.abs(mixed))
+        return np.asarray((mixed**2).reshape(*mixed.shape[:2], -1).sum(axis=2))
 
     def weights(self, allowed: np.ndarray | None = None, counts: np.ndarray | float = 1.0) -> np.ndarray:
         """Add whoever helps most, again and again, and keep the best step. ``counts`` weigh the rows."""
@@ -40,8 +74,7 @@ class Blending:
             if squared:
                 losses = (taken @ gram @ taken + 2 * gram @ taken + gram.diagonal()) / step**2
             else:
-                mixed = (taken @ terms + terms) / step
-                losses = (-np.log(mixed.clip(1e-15)) if self._truth.n_classes else np.abs(mixed)) @ row_weights
+                losses = self._of_rows((taken @ terms + terms) / step) @ row_weights
             taken[losses.argmin()] += 1
             if losses.min() < lowest * (1 - 1e-9):
                 best[places], lowest = taken / step, losses.min()

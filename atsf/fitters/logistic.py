@@ -18,7 +18,8 @@ from atsf.fitters.columns import in_blocks
 from atsf.fitters.fold import Fold
 from atsf.fitters.responses import Responses
 
-_OWN_FACTOR, _OWN_SECONDS = 3, 3e-3  # about what the estimator's fit takes: so many times ours, and so much more
+_OWN_FACTOR, _OWN_SECONDS = 2.5, 3e-3  # about what the estimator's fit takes on top: so many times ours, and so much
+_MANY_OUTPUTS = 6  # beyond these, its matrix products catch up with the kernel
 
 
 class Logistic(Fitter):
@@ -95,7 +96,9 @@ class CompiledLogistic(StandIn):
         if taken == params["max_iter"]:
             text = f"lbfgs failed to converge after {taken} iteration(s). Raise max_iter, or scale the data."
             warnings.warn(text, ConvergenceWarning, stacklevel=1)
-        fold.cache.saved += _OWN_SECONDS + _OWN_FACTOR * (time.perf_counter() - start)
+        fold.cache.saved += _OWN_SECONDS + _OWN_FACTOR * min(_MANY_OUTPUTS / n_outputs, 1) * (
+            time.perf_counter() - start
+        )
         return Responses.of_margins(step.template, classes, margins)
 
 

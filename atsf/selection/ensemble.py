@@ -57,7 +57,9 @@ class Ensemble(FinalModel):
 
     def _estimate(self) -> dict[str, Estimate]:
         blend = self._blend
-        return estimate_choice(blend.oof, blend.rule, blend.choice, blend.blender.luck(blend.weights, blend.oof.label))
+        return estimate_choice(
+            blend.oof, blend.rule, blend.choice, blend.blender.luck(blend.weights, self._power, blend.oof.label)
+        )
 
     def _answers(self) -> tuple[OutOfFold, Choice]:
         return self._blend.oof, self._blend.choice
@@ -112,7 +114,7 @@ class _Blend:
 def build_ensemble(front: Front, goal: Goal, costs: Sequence[float], seconds: float) -> Ensemble | None:
     """Blend the best finalists whose refits, at ``costs`` each, fit in ``seconds``.
 
-    None if one alone is best, or if the blend cannot meet the goal.
+    None if one alone is best as it is, or if the blend cannot meet the goal.
     """
     oof = front._oof
     if len(pool := _pool(oof, goal)) < 2:
@@ -122,9 +124,9 @@ def build_ensemble(front: Front, goal: Goal, costs: Sequence[float], seconds: fl
     if "predict_time" in goal.limits:
         budgets.append((oof.values("predict_time")[pool], goal.limits["predict_time"][1]))
     weights = _within(blender := Blender(oof, pool), budgets)
-    if np.count_nonzero(weights) < 2:
-        return None
     power = 1.0 if oof.rule(goal).sets_threshold else blender.power(weights)
+    if (np.count_nonzero(weights) < 2 and power == 1) or not blender.beats_the_first(weights, power):
+        return None
     try:
         blend = _Blend(blender, weights, goal, power)
     except ValueError:
@@ -145,7 +147,7 @@ def build_ensemble(front: Front, goal: Goal, costs: Sequence[float], seconds: fl
 def _within(blender: Blender, budgets: list[tuple[np.ndarray, float]]) -> np.ndarray:
     """Weights whose members' prices keep to each budget. The member with the least weight for its price goes first."""
     allowed = np.ones(len(blender.pool), dtype=bool)
-    while np.count_nonzero(weights := blender.weights(allowed)) > 1:
+    while (weights := blender.weights(allowed))[0] < 1 and allowed.sum() > 1:  # the winner alone is always affordable
         if (prices := next((own for own, most in budgets if own @ (weights > 0) > most), None)) is None:
             break
         allowed[np.where(weights > 0, weights / np.maximum(prices, 1e-12), np.inf).argmin()] = False

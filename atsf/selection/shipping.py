@@ -12,13 +12,13 @@ from sklearn.model_selection import FixedThresholdClassifier, StratifiedGroupKFo
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from atsf.core.blending import LEAST_PROBABILITY
 from atsf.core.values import type_name
 from atsf.problem.builder import fit_model
 from atsf.problem.dataset import Dataset
 from atsf.problem.routing import Routed, routing_enabled
 from atsf.problem.target import Classes
 
-LEAST_PROBABILITY = 1e-15
 _SHARPEN = "sharpen the vote"
 _VOTES, _STACK = ("sklearn.VotingClassifier", "sklearn.VotingRegressor"), "sklearn.StackingClassifier"
 _STEEP = 2.0**60  # by this, the least lead over a threshold outweighs any other class's response

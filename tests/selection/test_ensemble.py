@@ -3,7 +3,9 @@ import pickle
 import numpy as np
 import pytest
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.datasets import make_classification
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import accuracy_score, log_loss, make_scorer, r2_score, recall_score
 from sklearn.model_selection import cross_val_predict, cross_val_score
@@ -103,3 +105,17 @@ def test_a_cap_on_the_time_to_predict_holds_for_the_whole_blend(binary):
     cap = 0.7 * free.ensemble_.metrics["predict_time"]
     capped = build_ensemble(free.front_, Goal(at_most={"predict_time": cap}), [0] * len(free.front_._finalists), 1)
     assert capped is None or capped.metrics["predict_time"] <= cap < free.ensemble_.metrics["predict_time"]
+
+
+def test_a_model_that_is_right_but_unsure_is_weighed_at_its_best_power():
+    X, y = make_classification(3000, 8, n_informative=6, n_classes=6, class_sep=1.5, flip_y=0, random_state=0)
+    models = [
+        ExtraTreesClassifier(40, min_samples_leaf=3, max_features=3, random_state=0),
+        LinearDiscriminantAnalysis(),
+    ]
+    settings = {"scoring": "neg_log_loss", "ensemble": True, "race": None, "cv": 3}
+    search = ATSFSearchCV(Pipeline([("m", models[0])]), {"m": models}, **settings)
+    search.fit(X[:1500], y[:1500])
+    shares = [clone(model).fit(X[:1500], y[:1500]).predict_proba(X[1500:]) for model in models]
+    best_mean = min(log_loss(y[1500:], w * shares[0] + (1 - w) * shares[1]) for w in np.linspace(0, 1, 11))
+    assert log_loss(y[1500:], search.predict_proba(X[1500:])) < 0.8 * best_mean
