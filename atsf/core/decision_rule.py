@@ -47,6 +47,7 @@ class DecisionRule:
     sizes: np.ndarray | None = None  # the independent rows of each side; with None, floors get no margin
     # The search's own metrics that change with the threshold, each with its name in RATES if it has one.
     moving: Mapping[str, str | None] = field(default_factory=dict)
+    unsteady: Mapping[str, float] = field(default_factory=dict)  # by floor, as ``Goal.assured`` takes it
 
     def _rate(self, name: str | None) -> str | None:
         return self.moving.get(name or "", name if name in RATES else None)
@@ -121,12 +122,15 @@ class DecisionRule:
         value = self._measure(self.criterion, points, given)
         return -value / max(self.goal.fp_cost or 1, self.goal.fn_cost or 1) if self.criterion == "cost" else value
 
+    def _assured(self, name: str, counts: Counts) -> np.ndarray:
+        return self.goal.assured(name, counts, self.sizes, self.unsteady.get(name, 0.0))
+
     def best_levels(self, points: Curve, given: Given) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The place of the best threshold on a curve, or on each resample's, with its deficit and its value."""
         value = self._value(points, given) + 1e-9 * RATES["balanced_accuracy"](points.counts)
         deficit = np.where(~np.isnan(value) & given.get(OFFERED, True), 0, np.inf)
         for name, floor in self.goal.floors.items():
-            deficit = np.maximum(deficit, floor - self.goal.assured(name, points.counts, self.sizes))
+            deficit = np.maximum(deficit, floor - self._assured(name, points.counts))
         for name, (low, high) in self.limits.items():
             if name in given or self._is_counted(name):
                 deficit = np.maximum(deficit, outside(self._measure(name, points, given), low, high))
@@ -173,7 +177,7 @@ class DecisionRule:
             return
         goal, counts = self.goal, closest.counts
         attainable = [
-            f"min_{name}={_down(goal.assured(name, counts, self.sizes))} (measured: {RATES[name](counts):.3f})"
+            f"min_{name}={_down(self._assured(name, counts))} (measured: {RATES[name](counts):.3f})"
             for name in goal.floors
         ]
         attainable += [f"{name}={value:.3g}" for name, value in closest.limited.items()]

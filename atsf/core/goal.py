@@ -14,9 +14,9 @@ from atsf.core.checks import require
 from atsf.core.metrics import RATES, SIDED, Counts, ratio, wilson
 from atsf.core.values import is_between
 
-# A floor must survive more than sampling error: the model is chosen from many, and a refit differs from its fold models
-# by chance. This widens the normal quantile for that. It was set on the tuning sets of the floors benchmark.
-_ALLOWANCE = 0.45
+# A floor must survive more than sampling error, as the model is chosen from many. This widens the normal quantile for
+# that. It was set on the tuning sets of the floors benchmark.
+_ALLOWANCE = 0.25
 _FLOORED = ("sensitivity", "specificity", "precision")
 
 
@@ -128,16 +128,22 @@ class Goal:
         assert self.confidence is not None
         return float(ndtri(1 - (1 - self.confidence) / len(self.floors)) + _ALLOWANCE)
 
-    def assured(self, name: str, counts: Counts, sizes: np.ndarray | None) -> np.ndarray:
+    def assured(self, name: str, counts: Counts, sizes: np.ndarray | None, unsteadiness: float = 0.0) -> np.ndarray:
         """The highest floor that a rate supports: Wilson's lower bound, with continuity correction.
 
         ``sizes`` holds the effective numbers of negative and positive rows. With None, the rate is taken as exact.
+        ``unsteadiness`` is the rate's variance from fit to fit, as a share of ``rate * (1 - rate)``.
         """
         rate = RATES[name](counts)
         if sizes is None or self.confidence is None:
             return rate
         n = np.maximum(rows_behind(name, RATES["sensitivity"](counts), RATES["specificity"](counts), sizes), 1e-9)
-        return wilson(np.clip(rate - 0.5 / n, 0, 1), n, -self._z())
+        bound = wilson(np.clip(rate - 0.5 / n, 0, 1), n, -self._z())
+        if not unsteadiness:
+            return bound
+        return np.asarray(
+            (rate - np.hypot(rate - bound, self._z() * np.sqrt(unsteadiness * np.abs(rate * (1 - rate))))).clip(0)
+        )
 
     def rows_needed(self, floor: float) -> float:
         """The fewest rows that support a floor, when every one of them is classified rightly."""

@@ -162,7 +162,7 @@ def test_the_frame_lists_the_members(search):
 
 @pytest.mark.parametrize("floor, confidence", [(0.9, 0.9), (0.9, 0.99), (0.8, 0.9)])
 def test_the_rows_that_a_floor_needs_follow_from_the_documented_bound(floor, confidence):
-    level = 2 * norm.cdf(norm.ppf(confidence) + 0.45) - 1
+    level = 2 * norm.cdf(norm.ppf(confidence) + 0.25) - 1
     bounds = (binomtest(n, n).proportion_ci(level, method="wilsoncc").low for n in range(1, 500))
     needed = next(n for n, bound in enumerate(bounds, start=1) if bound >= floor)
     assert Goal(min_sensitivity=floor, confidence=confidence).rows_needed(floor) == needed
@@ -179,3 +179,15 @@ def test_a_threshold_follows_a_refit_to_its_own_scale(model):
     )
     found = 1 - member.make_estimator().fit(X[:4000], y[:4000]).predict(X[4000:][y[4000:] == 0]).mean()
     assert found == pytest.approx(0.9, abs=0.015)
+
+
+def test_a_floor_holds_for_a_tree_whose_refit_falls_otherwise_than_its_fold_models():
+    X, y = make_classification(14_000, 8, n_informative=5, flip_y=0.2, random_state=0)
+    held = []
+    for seed in range(40):
+        rows = np.random.default_rng(seed).permutation(10_000)[:3000]
+        search = ATSFSearchCV(
+            DecisionTreeClassifier(), {"max_depth": [3]}, goal=Goal(min_sensitivity=0.8), random_state=0
+        )
+        held.append(recall_score(y[10_000:], search.fit(X[rows], y[rows]).predict(X[10_000:])) >= 0.8)
+    assert np.mean(held) >= 0.85
