@@ -9,6 +9,7 @@ from sklearn import metrics
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.metrics import recall_score
 from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.neighbors import NearestCentroid
 from sklearn.svm import SVC, LinearSVC
