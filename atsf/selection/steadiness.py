@@ -17,6 +17,8 @@ def unsteadiness(rows: ScoredRows, ranking: np.ndarray, side: int, floor: float,
 
     ``size`` is the number of independent rows on that side.
     """
+    if not len(rows.splits):  # format 1 may lack them
+        return 0.0
     truth = rows.truth.sided()
     own = (truth.y == side) & (truth.weights > 0)
     margins, weights = ranking[own].astype(float) * (1 if side else -1), truth.weights[own]
