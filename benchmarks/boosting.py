@@ -9,7 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from benchmarks.boosting_runs import PEERS, measure
+from benchmarks.boosting_runs import TUNERS, measure
 from benchmarks.harness import Options, mean_and_se
 from benchmarks.runs import Case
 from benchmarks.suite import REPORT, TUNING
@@ -27,7 +27,7 @@ def _cases(options: Options) -> Iterator[Case]:
     for library, names in (("lightgbm", sets), ("xgboost", sets[::2]), ("catboost", sets[1::2])):
         for seconds in SECONDS:
             for case in options.grid(names, 2):
-                yield from ({"library": library, **case, "seconds": seconds, "tuner": t} for t in ("atsf", *PEERS))
+                yield from ({"library": library, **case, "seconds": seconds, "tuner": t} for t in TUNERS)
 
 
 def _table(runs: pd.DataFrame) -> pd.DataFrame:

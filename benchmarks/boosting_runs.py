@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,20 +95,34 @@ def scoring_for(data: Problem) -> str:
     return "neg_root_mean_squared_error" if data.y.dtype.kind == "f" else "neg_log_loss"
 
 
-def _best_trial(objective: Callable[[Any], float], seconds: float, seed: int) -> Any:
-    import optuna
+@dataclass
+class Job:
+    """A booster to tune on one split. Optuna knows nothing of the limit, so its study goes on from a shorter one."""
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler, pruner = optuna.samplers.TPESampler(seed=seed), optuna.pruners.MedianPruner()
-    study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
-    study.optimize(objective, timeout=seconds)
-    return study.best_trial
+    of: Booster
+    data: Problem
+    seed: int
+    study: Any = None
+    spent: float = 0.0
+
+    def best_trial(self, objective: Callable[[Any], float], seconds: float) -> Any:
+        """The best trial of those that start within the limit."""
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        sampler, pruner = optuna.samplers.TPESampler(seed=self.seed), optuna.pruners.MedianPruner()
+        self.study = self.study or optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
+        start = time.perf_counter()
+        self.study.optimize(objective, timeout=max(seconds - self.spent, 0))
+        self.spent += time.perf_counter() - start
+        return self.study.best_trial
 
 
-def optuna_folds(of: Booster, data: Problem, seconds: float, seed: int) -> Any:
+def optuna_folds(job: Job, seconds: float) -> Any:
     """TPE, with median pruning after each fold. The trial under way at the limit and the refit come on top."""
     import optuna
 
+    of, data = job.of, job.data
     scorer = get_scorer(scoring_for(data))
 
     def objective(trial: Any) -> float:
@@ -118,14 +134,15 @@ def optuna_folds(of: Booster, data: Problem, seconds: float, seed: int) -> Any:
                 raise optuna.TrialPruned
         return float(np.mean(scores))
 
-    return clone(of.work.estimator).set_params(**_best_trial(objective, seconds, seed).params).fit(data.X, data.y)
+    return clone(of.work.estimator).set_params(**job.best_trial(objective, seconds).params).fit(data.X, data.y)
 
 
-def optuna_holdout(of: Booster, data: Problem, seconds: float, seed: int) -> Any:
+def optuna_holdout(job: Job, seconds: float) -> Any:
     """TPE on one holdout, which stops each fit early. The refit has the rounds that the best trial stopped at."""
+    of, data = job.of, job.data
     strata, scorer = None if data.y.dtype.kind == "f" else data.y, get_scorer(scoring_for(data))
     parts, ranges = (
-        train_test_split(data.X, data.y, test_size=0.2, stratify=strata, random_state=seed),
+        train_test_split(data.X, data.y, test_size=0.2, stratify=strata, random_state=job.seed),
         dict(of.work.ranges),
     )
     most: Any = ranges.pop("n_estimators")
@@ -137,16 +154,17 @@ def optuna_holdout(of: Booster, data: Problem, seconds: float, seed: int) -> Any
         trial.set_user_attr("rounds", of.rounds_after(model, *parts))
         return float(scorer(model, parts[1], parts[3]))
 
-    best = _best_trial(objective, seconds, seed)
+    best = job.best_trial(objective, seconds)
     return (
         clone(of.work.estimator).set_params(n_estimators=best.user_attrs["rounds"], **best.params).fit(data.X, data.y)
     )
 
 
-def flaml(of: Booster, data: Problem, seconds: float, seed: int) -> Any:
+def flaml(job: Job, seconds: float) -> Any:
     """FLAML's AutoML for the one library, in its own space."""
     from flaml import AutoML
 
+    of, data = job.of, job.data
     task, metric = ("regression", "rmse") if data.y.dtype.kind == "f" else ("classification", "log_loss")
     model, name = AutoML(), "lgbm" if of.name == "lightgbm" else of.name
     model.fit(
@@ -157,13 +175,10 @@ def flaml(of: Booster, data: Problem, seconds: float, seed: int) -> Any:
         estimator_list=[name],
         time_budget=seconds,
         n_jobs=1,
-        seed=seed,
+        seed=job.seed,
         verbose=0,
     )
     return model
-
-
-PEERS = {peer.__name__: peer for peer in (optuna_folds, optuna_holdout, flaml)}
 
 
 def space_of(work: Workload) -> dict[str, Any]:
@@ -174,16 +189,31 @@ def space_of(work: Workload) -> dict[str, Any]:
     }
 
 
-def measure(library: str, dataset: str, seed: int, seconds: float, tuner: str) -> Case:
-    """Tune on 65% of a set's rows, and give the test loss and the seconds taken."""
-    data = problem(dataset, seed, 300 if dataset in MISLEADING else 10**9)
-    of, start = booster(library, classes := data.y.dtype.kind != "f"), time.perf_counter()
-    if tuner == "atsf":
-        settings: dict[str, Any] = {"scoring": scoring_for(data), "max_time": seconds, "random_state": seed}
-        model = ATSFSearchCV(of.work.estimator, space_of(of.work), **settings).fit(data.X, data.y)
-    else:
-        model = PEERS[tuner](of, data, seconds, seed)
+def atsf(job: Job, seconds: float) -> Any:
+    """The default search, whose limit includes the refit."""
+    settings: dict[str, Any] = {"scoring": scoring_for(job.data), "max_time": seconds, "random_state": job.seed}
+    return ATSFSearchCV(job.of.work.estimator, space_of(job.of.work), **settings).fit(job.data.X, job.data.y)
+
+
+TUNERS = {tuner.__name__: tuner for tuner in (atsf, optuna_folds, optuna_holdout, flaml)}
+
+
+def tune(job: Job, tuner: str, seconds: float) -> Case:
+    """The test loss of a tuner's model, and the seconds that it took."""
+    data, start = job.data, time.perf_counter() - job.spent
+    model = TUNERS[tuner](job, seconds)
     took = time.perf_counter() - start
-    if classes:
+    if data.y.dtype.kind != "f":
         return {"took": took, "loss": log_loss(data.y_test, model.predict_proba(data.X_test))}
     return {"took": took, "loss": root_mean_squared_error(data.y_test, model.predict(data.X_test))}
+
+
+@cache
+def _job(library: str, dataset: str, seed: int, tuner: str) -> Job:
+    data = problem(dataset, seed, 300 if dataset in MISLEADING else 10**9)
+    return Job(booster(library, data.y.dtype.kind != "f"), data, seed)
+
+
+def measure(library: str, dataset: str, seed: int, seconds: float, tuner: str) -> Case:
+    """Tune on 65% of a set's rows. A job's limits must come in rising order."""
+    return tune(_job(library, dataset, seed, tuner), tuner, seconds)
