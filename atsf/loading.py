@@ -79,7 +79,8 @@ class _Evidence(_Record):
         """As ``OutOfFold.state`` has it."""
         own = {name: s for name, s in self.standings.items() if name in ("score", self.label, *self.metrics[0])}
         sizes = [len(s.weights) for name, s in own.items() if name not in self.by_split]
-        rows = {name: getattr(self, name) for name in ("units", "splits", "grouped", "repeats", "seed")}
+        rows = {name: getattr(self, name) for name in ("units", "grouped", "repeats", "seed")}
+        rows["splits"] = self.splits if len(self.splits) else np.zeros_like(self.units)  # not every pickle has them
         rows |= {"classes": self.classes and vars(self.classes), "truth": self.truth and self.truth._asdict()}
         penalties = self.penalties + np.zeros(len(self.finalists))
         return {

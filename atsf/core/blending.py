@@ -23,12 +23,33 @@ def raised(shares: np.ndarray, power: float) -> np.ndarray:
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
-def best_power(truth: Truth, shares: np.ndarray) -> float:
-    """A mean of models that are seldom wrong is too unsure. This is the power that mends its log loss, or 1."""
+def best_power(truth: Truth, shares: np.ndarray, label: str) -> float:
+    """Among many classes, a mean of models that are seldom wrong is too unsure. This power mends its log loss."""
+    if label != "neg_log_loss" or truth.n_classes <= 2:
+        return 1.0
     rows = np.arange(0, len(shares), -(-len(shares) // _POWER_ROWS))
-    own = [raised(shares[rows], power)[np.arange(len(rows)), truth.y[rows]] for power in _POWERS]
-    losses = -np.log(np.clip(own, LEAST_PROBABILITY, 1)) @ truth.weights[rows]
+    losses = np.array([loss(truth.part(rows), raised(shares[rows], power), label) for power in _POWERS])
     return _POWERS[int(losses.argmin())] if losses.min() < (1 - _LEAST_GAIN) * losses[0] else 1.0
+
+
+def loss(truth: Truth, output: np.ndarray, label: str) -> float:
+    """What a blend is weighed by under a score, for one model's predictions or probabilities."""
+    return float(_row_losses(_terms(truth.y, output[None], label), label)[0] @ np.abs(truth.weights))
+
+
+def _terms(y: np.ndarray, outputs: np.ndarray, label: str) -> np.ndarray:
+    """All that a loss reads of some models' outputs. A blend's are the same blend of its members'."""
+    if label == "neg_log_loss":  # only the probability of each row's own class counts
+        return outputs[:, np.arange(len(y)), y] if outputs.ndim == 3 else np.where(y, outputs, 1 - outputs)
+    return np.asarray(outputs - (np.eye(outputs.shape[2])[y] if outputs.ndim == 3 else y))
+
+
+def _row_losses(terms: np.ndarray, label: str) -> np.ndarray:
+    if label == "neg_log_loss":
+        return np.asarray(-np.log(terms.clip(LEAST_PROBABILITY)))
+    if label == "neg_mean_absolute_error":
+        return np.asarray(np.abs(terms))
+    return np.asarray((terms**2).reshape(*terms.shape[:2], -1).sum(axis=2))
 
 
 class Blending:
@@ -39,28 +60,11 @@ class Blending:
     be raised to one: otherwise a forest that is right but unsure would get no weight.
     """
 
-    def __init__(self, truth: Truth, outputs: Sequence[np.ndarray], label: str, as_they_are: bool = False) -> None:
+    def __init__(self, truth: Truth, outputs: Sequence[np.ndarray], label: str) -> None:
         self._used = slice(None, None, -(-len(truth.y) // _MOST_ROWS))
         self._truth, self._label = truth, label
-        if label == "neg_log_loss" and truth.n_classes > 2 and not as_they_are:
-            outputs = [raised(own, best_power(truth, own)) for own in outputs]
-        y, stacked = truth.y[self._used], np.array([own[self._used] for own in outputs])
-        if label == "neg_log_loss":  # only the probability of each row's own class counts
-            self._terms = stacked[:, np.arange(len(y)), y] if stacked.ndim == 3 else np.where(y, stacked, 1 - stacked)
-        else:
-            self._terms = stacked - (np.eye(stacked.shape[2])[y] if stacked.ndim == 3 else y)
-
-    def losses(self, weights: np.ndarray) -> np.ndarray:
-        """Of a blend for each line of weights."""
-        mixed = np.tensordot(weights, self._terms, 1)
-        return np.asarray(self._of_rows(mixed) @ np.abs(self._truth.weights)[self._used])
-
-    def _of_rows(self, mixed: np.ndarray) -> np.ndarray:
-        if self._label == "neg_log_loss":
-            return np.asarray(-np.log(mixed.clip(LEAST_PROBABILITY)))
-        if self._label == "neg_mean_absolute_error":
-            return np.asarray(np.abs(mixed))
-        return np.asarray((mixed**2).reshape(*mixed.shape[:2], -1).sum(axis=2))
+        stacked = np.array([raised(own[self._used], best_power(truth, own, label)) for own in outputs])
+        self._terms = _terms(truth.y[self._used], stacked, label)
 
     def weights(self, allowed: np.ndarray | None = None, counts: np.ndarray | float = 1.0) -> np.ndarray:
         """Add whoever helps most, again and again, and keep the best step. ``counts`` weigh the rows."""
@@ -74,7 +78,7 @@ class Blending:
             if squared:
                 losses = (taken @ gram @ taken + 2 * gram @ taken + gram.diagonal()) / step**2
             else:
-                losses = self._of_rows((taken @ terms + terms) / step) @ row_weights
+                losses = _row_losses((taken @ terms + terms) / step, self._label) @ row_weights
             taken[losses.argmin()] += 1
             if losses.min() < lowest * (1 - 1e-9):
                 best[places], lowest = taken / step, losses.min()

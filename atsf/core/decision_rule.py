@@ -20,6 +20,9 @@ from atsf.core.thresholds import Curve, curve
 _LOPSIDED = ("sensitivity", "recall", "specificity", "precision")  # with no floor, a trivial threshold maximises these
 Given = Mapping[str, np.ndarray]  # values at each threshold, of metrics that counts do not give
 OFFERED = ""  # among those, says which thresholds can be chosen
+UNSTEADY = (
+    "unsteady {}".format
+)  # and names the variance of a floor's rate from fit to fit, as ``Goal.assured`` takes it
 
 
 class OperatingPoint(NamedTuple):
@@ -30,6 +33,7 @@ class OperatingPoint(NamedTuple):
     value: float  # of what the rule optimises
     counts: Counts
     limited: dict[str, float]  # its value of each metric that has a limit
+    assured: dict[str, float]  # the highest floor that it supports, on each rate that has one
 
     @property
     def merit(self) -> tuple[float, float]:
@@ -47,7 +51,6 @@ class DecisionRule:
     sizes: np.ndarray | None = None  # the independent rows of each side; with None, floors get no margin
     # The search's own metrics that change with the threshold, each with its name in RATES if it has one.
     moving: Mapping[str, str | None] = field(default_factory=dict)
-    unsteady: Mapping[str, float] = field(default_factory=dict)  # by floor, as ``Goal.assured`` takes it
 
     def _rate(self, name: str | None) -> str | None:
         return self.moving.get(name or "", name if name in RATES else None)
@@ -122,15 +125,15 @@ class DecisionRule:
         value = self._measure(self.criterion, points, given)
         return -value / max(self.goal.fp_cost or 1, self.goal.fn_cost or 1) if self.criterion == "cost" else value
 
-    def _assured(self, name: str, counts: Counts) -> np.ndarray:
-        return self.goal.assured(name, counts, self.sizes, self.unsteady.get(name, 0.0))
+    def _assured(self, name: str, counts: Counts, given: Given) -> np.ndarray:
+        return self.goal.assured(name, counts, self.sizes, float(given.get(UNSTEADY(name), 0)))
 
     def best_levels(self, points: Curve, given: Given) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The place of the best threshold on a curve, or on each resample's, with its deficit and its value."""
         value = self._value(points, given) + 1e-9 * RATES["balanced_accuracy"](points.counts)
         deficit = np.where(~np.isnan(value) & given.get(OFFERED, True), 0, np.inf)
         for name, floor in self.goal.floors.items():
-            deficit = np.maximum(deficit, floor - self._assured(name, points.counts))
+            deficit = np.maximum(deficit, floor - self._assured(name, points.counts, given))
         for name, (low, high) in self.limits.items():
             if name in given or self._is_counted(name):
                 deficit = np.maximum(deficit, outside(self._measure(name, points, given), low, high))
@@ -144,7 +147,8 @@ class DecisionRule:
         best, deficit, value = self.best_levels(points, given)
         counts = Counts(*(part[best] for part in np.broadcast_arrays(*points.counts)))
         limited = {name: float(self._measure(name, points, given)[best]) for name in self.limits}
-        return OperatingPoint(float(points.thresholds[best]), float(deficit), float(value), counts, limited)
+        assured = {name: float(self._assured(name, counts, given)) for name in self.goal.floors}
+        return OperatingPoint(float(points.thresholds[best]), float(deficit), float(value), counts, limited, assured)
 
     def sides(self, truth: Truth) -> Truth:
         """The rows as two sides, with their groups of people only if the rule looks at those."""
@@ -162,7 +166,7 @@ class DecisionRule:
         for name, floor in goal.floors.items():
             assert sizes is not None
             side = "negative" if name == "specificity" else "positive"
-            have, need = sizes[int(side == "positive")] + 1e-6, goal.rows_needed(floor)
+            have, need = sizes[int(side == "positive")] + 1e-6, goal.rows_needed(name)
             if have < need:
                 perfect = Counts.binary(np.array(1.0), np.array(0.0), np.array(1.0), np.array(1.0))
                 raise ValueError(
@@ -177,8 +181,7 @@ class DecisionRule:
             return
         goal, counts = self.goal, closest.counts
         attainable = [
-            f"min_{name}={_down(self._assured(name, counts))} (measured: {RATES[name](counts):.3f})"
-            for name in goal.floors
+            f"min_{name}={_down(closest.assured[name])} (measured: {RATES[name](counts):.3f})" for name in goal.floors
         ]
         attainable += [f"{name}={value:.3g}" for name, value in closest.limited.items()]
         sure, remedy = (
@@ -208,5 +211,5 @@ def outside(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.asarray(np.nan_to_num(beyond / scale, nan=np.inf))
 
 
-def _down(value: np.ndarray) -> str:
+def _down(value: np.ndarray | float) -> str:
     return f"{np.floor(value * 1000) / 1000:.3f}"

@@ -10,8 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
+from scipy.stats import rankdata
 
 _KNOTS = 19  # each is the median of a tenth of the rows, and they overlap by half
+_TRUST = (
+    6  # the power of the two fits' rank correlation by which a step counts; set on the floors benchmark's tuning sets
+)
 
 
 class Drift(NamedTuple):
@@ -25,7 +29,8 @@ class Drift(NamedTuple):
     def between(cls, fewer: np.ndarray, usual: np.ndarray, in_odds: bool, steps: float) -> Drift | None:
         """Takes each quantile ``steps`` times as far again as it went from ``fewer`` to ``usual``.
 
-        Both are responses on the same rows. None if either has no spread to go by.
+        Both are responses on the same rows. None if either has no spread to go by. Fits that order the rows differently
+        differ by their own luck, which a refit will not carry on, so such a step counts for little.
         """
         both = np.sort(np.array([fewer, usual], dtype=float))
         if in_odds:
@@ -34,8 +39,9 @@ class Drift(NamedTuple):
             both = logit(both.clip(inner.min(), inner.max()))
         if not ((spreads := both.std(axis=1)) > 1e-12 * np.abs(both).max()).all():
             return None
-        growth = float(np.clip(spreads[1] / spreads[0], 0.25, 4))  # a scale that grows as a power of the rows speeds up
+        growth = min(float(spreads[1] / spreads[0]), 4)  # a scale that grows as a power of the rows speeds up
         share = steps if abs(growth - 1) < 1e-6 else (growth**steps - 1) / (1 - 1 / growth)
+        share *= max(float(np.corrcoef(rankdata([fewer, usual], axis=1))[0, 1]), 0) ** _TRUST
         width = min(max(len(usual) // 10, 9), len(usual))
         windows = np.linspace(0, len(usual) - width, _KNOTS).astype(int)[:, None] + np.arange(width)
         knots, shifts = np.median(np.array([both[1], share * (both[1] - both[0])])[:, windows], axis=2)

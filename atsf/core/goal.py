@@ -14,10 +14,10 @@ from atsf.core.checks import require
 from atsf.core.metrics import RATES, SIDED, Counts, ratio, wilson
 from atsf.core.values import is_between
 
-# A floor must survive more than sampling error, as the model is chosen from many. This widens the normal quantile for
-# that. It was set on the tuning sets of the floors benchmark.
-_ALLOWANCE = 0.25
-_FLOORED = ("sensitivity", "specificity", "precision")
+# A floor must survive more than sampling error, as the model is chosen from many. So is the threshold for precision,
+# which does not fall steadily. These widen the normal quantile. They were set on the floors benchmark's tuning sets.
+_ALLOWANCES = {"sensitivity": 0.1, "specificity": 0.1, "precision": 0.25}
+_FLOORED = tuple(_ALLOWANCES)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -124,9 +124,9 @@ class Goal:
             (self.fp_cost or 1) * errors[..., 0] + (self.fn_cost or 1) * errors[..., 1], counts.true.sum(axis=-1)
         )
 
-    def _z(self) -> float:
+    def _z(self, name: str) -> float:
         assert self.confidence is not None
-        return float(ndtri(1 - (1 - self.confidence) / len(self.floors)) + _ALLOWANCE)
+        return float(ndtri(1 - (1 - self.confidence) / len(self.floors)) + _ALLOWANCES[name])
 
     def assured(self, name: str, counts: Counts, sizes: np.ndarray | None, unsteadiness: float = 0.0) -> np.ndarray:
         """The highest floor that a rate supports: Wilson's lower bound, with continuity correction.
@@ -138,18 +138,19 @@ class Goal:
         if sizes is None or self.confidence is None:
             return rate
         n = np.maximum(rows_behind(name, RATES["sensitivity"](counts), RATES["specificity"](counts), sizes), 1e-9)
-        bound = wilson(np.clip(rate - 0.5 / n, 0, 1), n, -self._z())
+        bound = wilson(np.clip(rate - 0.5 / n, 0, 1), n, -(z := self._z(name)))
         if not unsteadiness:
             return bound
         return np.asarray(
-            (rate - np.hypot(rate - bound, self._z() * np.sqrt(unsteadiness * np.abs(rate * (1 - rate))))).clip(0)
+            (rate - np.hypot(rate - bound, z * np.sqrt(unsteadiness * np.abs(rate * (1 - rate))))).clip(0)
         )
 
-    def rows_needed(self, floor: float) -> float:
-        """The fewest rows that support a floor, when every one of them is classified rightly."""
+    def rows_needed(self, name: str) -> float:
+        """The fewest rows that support the floor on a rate, when every one of them is classified rightly."""
+        floor = self.floors[name]
         if self.confidence is None or floor == 1:
             return 1 if self.confidence is None else math.inf
-        b = self._z() * math.sqrt(floor * (1 - floor))
+        b = self._z(name) * math.sqrt(floor * (1 - floor))
         return math.ceil(((b + math.sqrt(b * b + 2 * (1 - floor))) / (2 * (1 - floor))) ** 2)
 
 

@@ -22,6 +22,7 @@ class Routed(NamedTuple):
     score: dict[str, dict[str, Any]]  # by the scorer's name
     hooks: tuple[dict[str, Any], ...]  # for callbacks, when a task begins and when it ends
     sensitive: Any = None  # ``sensitive_features``, which only the search itself reads
+    plain_weights: Any = None  # what was passed as ``sample_weight``, by which a calibration weighs its rows
     given: dict[str, Any] | None = None  # all of them, before any alias is resolved; None without routing
 
     @property
@@ -82,14 +83,14 @@ def score_params(search: Any, name: str, params: dict[str, Any]) -> dict[str, An
 def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
     """Share out the arguments of ``search.fit`` as GridSearchCV does."""
     sensitive = (params := dict(params)).pop("sensitive_features", None)
-    weights = {} if params.get("sample_weight") is None else {"sample_weight": params["sample_weight"]}
+    weights = {} if (plain := params.get("sample_weight")) is None else {"sample_weight": plain}
     hooks = weights, weights
     if routing_enabled() and params:
         routed = process_routing(search, "fit", **params)
         scores = {name: dict(routed[f"scorer_{name}"].score) for name in scoring.scorers}
         if "callback" in routed:
             hooks = dict(routed.callback.on_fit_task_begin), dict(routed.callback.on_fit_task_end)
-        return Routed(dict(routed.estimator.fit), dict(routed.splitter.split), scores, hooks, sensitive, params)
+        return Routed(dict(routed.estimator.fit), dict(routed.splitter.split), scores, hooks, sensitive, plain, params)
     fit = {name: value for name, value in params.items() if name != "groups"}
     if "sample_weight" in fit:  # a pipeline would refuse it, so it goes to the last step
         fit.setdefault(last_step_path(search.estimator) + "sample_weight", fit.pop("sample_weight"))
@@ -102,4 +103,4 @@ def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
                 warnings.warn(
                     f"The scorer {metric.scorer!r} takes no sample_weight: it scores unweighted.", stacklevel=4
                 )
-    return Routed(fit, {"groups": params["groups"]} if "groups" in params else {}, scores, hooks, sensitive)
+    return Routed(fit, {"groups": params["groups"]} if "groups" in params else {}, scores, hooks, sensitive, plain)

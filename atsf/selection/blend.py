@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from atsf.core.blending import Blending, best_power, raised
+from atsf.core.blending import Blending, best_power, loss, raised
 from atsf.selection.bootstrap import resamples
-from atsf.selection.calibration import of_probabilities, through_sigmoid
+from atsf.selection.calibration import Sigmoids, of_probabilities
 from atsf.selection.out_of_fold import OutOfFold
 from atsf.selection.scored_rows import Finalist
 
@@ -20,34 +20,34 @@ class Blender:
 
     def __init__(self, oof: OutOfFold, pool: list[int]) -> None:
         self.oof, self.rows, self.pool = oof, oof.rows, list(pool)
-        self._outputs = np.array([self._output(oof.finalists[i]) for i in pool])
+        margins = {i: f.response for i in pool if (f := oof.finalists[i]).response_method == "decision_function"}
+        self.sigmoids = {i: Sigmoids.of(self.rows, own, self.rows.truth.weights) for i, own in margins.items()}
+        self._outputs = np.array([self._output(i) for i in pool])
         self.weights = Blending(self.rows.truth, list(self._outputs), oof.label).weights
 
-    def _output(self, finalist: Finalist) -> np.ndarray:
-        """Predictions, or probabilities: margins pass through a sigmoid."""
-        if self.rows.classes is None:
-            return np.asarray(finalist.predicted)
-        as_it_is = finalist.response_method == "predict_proba"
-        return np.asarray(finalist.response) if as_it_is else through_sigmoid(self.rows, finalist.response)
+    def _output(self, i: int) -> np.ndarray:
+        """A finalist's predictions, or its probabilities: margins pass through a sigmoid."""
+        own = self.oof.finalists[i]
+        if i in self.sigmoids:
+            return self.sigmoids[i].apply(own.response)
+        return np.asarray(own.response if self.rows.classes else own.predicted)
+
+    def _mixed(self, weights: np.ndarray, power: float = 1.0) -> np.ndarray:
+        return raised(np.tensordot(weights, self._outputs, 1), power)
 
     def answers(self, weights: np.ndarray, power: float = 1.0) -> Finalist:
         """Those of a blend. Among many classes, its probabilities may be raised to a power."""
-        mixed = raised(np.tensordot(weights, self._outputs, 1), power)
+        mixed = self._mixed(weights, power)
         return of_probabilities(mixed) if self.rows.classes else Finalist({}, mixed)
 
     def power(self, weights: np.ndarray) -> float:
         """The power that a blend is raised to."""
-        sharpens = self.oof.label == "neg_log_loss" and self.rows.n_classes > 2
-        return best_power(self.rows.truth, self.answers(weights).response) if sharpens else 1.0
+        return best_power(self.rows.truth, self._mixed(weights), self.oof.label)
 
     def beats_the_first(self, weights: np.ndarray, power: float) -> bool:
         """Whether a blend has a lower loss than the best of the pool, in the loss that weights are chosen by."""
-        truth, both = (
-            self.rows.truth,
-            np.array([raised(np.tensordot(weights, self._outputs, 1), power), self._outputs[0]]),
-        )
-        ours, theirs = Blending(truth, list(both), self.oof.label, as_they_are=True).losses(np.eye(2))
-        return bool(ours < theirs)
+        truth, label = self.rows.truth, self.oof.label
+        return loss(truth, self._mixed(weights, power), label) < loss(truth, self._outputs[0], label)
 
     def as_refitted(self, weights: np.ndarray, responses: Any) -> Any:
         """Responses of a blend of fold models, moved to the same ranks among those of a blend of refits."""
@@ -55,8 +55,7 @@ class Blender:
         for i, own in zip(self.pool, shares, strict=True):
             ranking = self.rows.ranking(finalist := self.oof.finalists[i])
             refitted = finalist.as_refitted(ranking)
-            as_it_is = finalist.response_method == "predict_proba"
-            moved.append(refitted if as_it_is else np.interp(refitted, np.sort(ranking), np.sort(own)))
+            moved.append(np.interp(refitted, np.sort(ranking), np.sort(own)) if i in self.sigmoids else refitted)
         before, after = np.sort(weights @ shares), np.sort(weights @ np.array(moved))
         return responses + np.interp(responses, before, after - before)
 

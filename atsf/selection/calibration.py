@@ -3,35 +3,42 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from atsf.problem.definition import CALIBRATION_FOLDS
 from atsf.selection.out_of_fold import OutOfFold
 from atsf.selection.scored_rows import Finalist, ScoredRows
 
 
-def through_sigmoid(rows: ScoredRows, responses: np.ndarray, n_sigmoids: int = 1) -> np.ndarray:
-    """Each class against the rest, with the targets drawn in from 0 and 1 as Platt (1999) has them.
+class Sigmoids(NamedTuple):
+    """One for each class against the rest, or a single one for two classes."""
 
-    That is by the rows that a shipped sigmoid sees, and ``n_sigmoids`` share them.
-    """
-    from sklearn.linear_model import LogisticRegression  # which would slow down `import atsf`
+    slopes: np.ndarray
+    offsets: np.ndarray
 
-    weights, two_classes, columns = rows.truth.weights / rows.truth.weights.mean(), rows.n_classes == 2, []
-    for label, values in enumerate(responses.reshape(len(responses), -1).T, start=int(two_classes)):
-        x = 10 * ((values - values.mean()) / (values.std() or 1))[:, None]  # so wide that the penalty hardly counts
-        members = rows.truth.y == label
-        inside, outside = (weights @ side / rows.repeats / n_sigmoids for side in (members, ~members))
-        targets = np.where(members, 1 - 1 / (inside + 2), 1 / (outside + 2))
-        both = (
-            np.vstack([x, x]),
-            np.repeat([1, 0], len(x)),
-            np.concatenate([weights * targets, weights * (1 - targets)]),
-        )
-        columns.append(LogisticRegression().fit(*both).predict_proba(x)[:, 1])
-    stacked = np.column_stack(columns)
-    return stacked[:, 0] if two_classes else stacked / stacked.sum(axis=1, keepdims=True)
+    @classmethod
+    def of(cls, rows: ScoredRows, responses: np.ndarray, weights: np.ndarray, n_sets: int = 1) -> Sigmoids:
+        """With the targets drawn in from 0 and 1 as Platt (1999) has them, by the rows that each of ``n_sets`` sees."""
+        from sklearn.linear_model import LogisticRegression  # which would slow down `import atsf`
+
+        weights, lines = weights / weights.mean(), []
+        for label, values in enumerate(responses.reshape(len(responses), -1).T.astype(float), int(rows.n_classes == 2)):
+            scale = 10 / (values.std() or 1)  # so wide that the penalty hardly counts
+            x, members = scale * (values - values.mean())[:, None], rows.truth.y == label
+            inside, outside = (weights @ side / rows.repeats / n_sets for side in (members, ~members))
+            targets = np.where(members, 1 - 1 / (inside + 2), 1 / (outside + 2))
+            both = np.concatenate([weights * targets, weights * (1 - targets)])
+            line = LogisticRegression().fit(np.vstack([x, x]), np.repeat([1, 0], len(x)), both)
+            lines.append((slope := scale * line.coef_[0, 0], line.intercept_[0] - slope * values.mean()))
+        return cls(*np.transpose(lines))
+
+    def apply(self, responses: np.ndarray) -> np.ndarray:
+        """The second class's probability, or each class's."""
+        shares = expit(self.slopes * responses + self.offsets)
+        return np.asarray(shares if shares.ndim == 1 else shares / shares.sum(axis=1, keepdims=True))
 
 
 def of_probabilities(shares: np.ndarray) -> Finalist:
@@ -40,14 +47,19 @@ def of_probabilities(shares: np.ndarray) -> Finalist:
     return Finalist({}, predicted, shares, "predict_proba")
 
 
-def calibrated(oof: OutOfFold) -> OutOfFold:
-    """The finalists as ``calibrate=True`` ships them. Each fold model then has a sigmoid of its own, so none drifts."""
-    finalists = []
+def calibrated(oof: OutOfFold, weights: Any) -> OutOfFold:
+    """The finalists as ``calibrate=True`` ships them, given the weights of X's rows that it will be fitted with.
+
+    Each fold model then has a sigmoid of its own, so none drifts.
+    """
+    finalists, rows = [], oof.rows
+    weights = np.ones(len(rows.units)) if weights is None else np.asarray(weights, dtype=float)[rows.numbers]
     for own in oof.finalists:
         if own.response is None:
             raise ValueError(
                 "calibrate=True needs predict_proba or decision_function, and every class in each training set."
             )
-        shares = through_sigmoid(oof.rows, own.response if own.margin is None else own.margin, CALIBRATION_FOLDS)
+        responses = own.response if own.margin is None else own.margin
+        shares = Sigmoids.of(rows, responses, weights, CALIBRATION_FOLDS).apply(responses)
         finalists.append(of_probabilities(shares)._replace(metrics=own.metrics, penalty=own.penalty, stops=own.stops))
     return replace(oof.with_answers(finalists), calibrated=True)

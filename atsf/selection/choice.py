@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atsf.core.decision_rule import OFFERED, DecisionRule, Given, OperatingPoint, outside
+from atsf.core.decision_rule import OFFERED, UNSTEADY, DecisionRule, Given, OperatingPoint, outside
 from atsf.core.metrics import is_lower_better
 from atsf.core.thresholds import all_thresholds, curve, some_thresholds
 from atsf.selection.out_of_fold import OutOfFold
+from atsf.selection.steadiness import unsteadiness
 
 SHORTLIST = 3  # choosing among every threshold of every model overfits, so only the best few by AUC compete
 _FEW_LEVELS = 16  # for each class, where a metric must be worked out threshold by threshold
@@ -84,6 +85,9 @@ def offer(oof: OutOfFold, rule: DecisionRule, finalist: int, levels: int | None 
         return np.array([np.inf, 0.5, -np.inf]), own | {OFFERED: np.array([False, True, False])}
     thresholds = some_thresholds(sides, ranking, levels) if levels else all_thresholds(ranking)
     given = {name: np.array([_value(oof, rule, name, finalist, t) for t in thresholds]) for name in rule.must_be_given}
+    for side, name in enumerate(("specificity", "sensitivity")):
+        if name in rule.goal.floors and rule.goal.confidence:
+            given[UNSTEADY(name)] = unsteadiness(oof.rows, ranking, side, rule.goal.floors[name], oof.sizes)
     return thresholds, given
 
 

@@ -17,10 +17,9 @@ from atsf.selection.estimate import Estimate, estimate_choice
 from atsf.selection.front import Front
 from atsf.selection.models import FinalModel, Member
 from atsf.selection.out_of_fold import OutOfFold
-from atsf.selection.shipping import calibrating, sharpened, with_numbered_classes
+from atsf.selection.shipping import sharpened, with_numbered_classes, with_sigmoids
 
 _POOL = 32  # the best finalists that a blend may draw on; it bounds the time of the blend's estimate
-_CALIBRATION_FOLDS = 3  # for a member that gives margins; each is one more fit at the refit
 
 
 class Ensemble(FinalModel):
@@ -81,10 +80,9 @@ class Ensemble(FinalModel):
         (estimator, method), rows = member._build(dataset), self._oof.rows
         if rows.classes is None:
             return estimator
-        estimator = with_numbered_classes(estimator, rows.classes)
         if method == "predict_proba":
-            return estimator
-        return calibrating(estimator, _CALIBRATION_FOLDS, rows.grouped and dataset is not None, dataset, ensemble=False)
+            return with_numbered_classes(estimator, rows.classes)
+        return with_sigmoids(estimator, self._blend.blender.sigmoids[member._choice.finalist], rows.classes)
 
     def __getstate__(self) -> dict[str, Any]:
         public = {name: getattr(self, name) for name in ("members", "weights", "metrics", "threshold")}
@@ -119,8 +117,7 @@ def build_ensemble(front: Front, goal: Goal, costs: Sequence[float], seconds: fl
     oof = front._oof
     if len(pool := _pool(oof, goal)) < 2:
         return None
-    folds = [_CALIBRATION_FOLDS + 1 if f.response_method == "decision_function" else 1 for f in oof.finalists]
-    budgets = [(np.multiply(costs, folds)[pool], seconds)]
+    budgets = [(np.array(costs)[pool], seconds)]
     if "predict_time" in goal.limits:
         budgets.append((oof.values("predict_time")[pool], goal.limits["predict_time"][1]))
     weights = _within(blender := Blender(oof, pool), budgets)
@@ -160,7 +157,7 @@ def _pool(oof: OutOfFold, goal: Goal) -> list[int]:
         return []
     usable = eligible(oof, oof.rule(goal))
     if oof.rows.classes:
-        can_calibrate = np.bincount(oof.rows.truth.y).min() / oof.rows.repeats >= _CALIBRATION_FOLDS
+        can_calibrate = np.bincount(oof.rows.truth.y).min() / oof.rows.repeats >= 2
         usable &= [
             f.response is not None and (can_calibrate or f.response_method == "predict_proba") for f in oof.finalists
         ]

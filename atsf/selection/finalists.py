@@ -54,7 +54,7 @@ def find_finalists(audit: Audit) -> Finalists | None:
     answers = [answers_of(judged[c], builder, penalties[c], audit.growth.get(c)) for c in finalists]
     oof = out_of_fold(table, [judged[c] for c in finalists], answers)
     oof.gain = next(iter(audit.growth.values()), Growth()).gain
-    oof = calibrated(oof) if audit.race.problem.calibrate else oof
+    oof = calibrated(oof, table.dataset.routed.plain_weights) if audit.race.problem.calibrate else oof
     index = {candidate: i for i, candidate in enumerate(table.candidates)}
     members = [Member(oof, builder, c.setting.params, index[c], Choice(i)) for i, c in enumerate(finalists)]
     front = Front(members, [member for member, c in zip(members, finalists, strict=True) if on_front[c]], names)

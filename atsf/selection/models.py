@@ -13,7 +13,6 @@ from atsf.core.stored import stamped, unstamped
 from atsf.core.text import as_read, params_text
 from atsf.problem.builder import Builder
 from atsf.problem.dataset import Dataset
-from atsf.problem.definition import CALIBRATION_FOLDS
 from atsf.selection.choice import Choice
 from atsf.selection.estimate import Estimate, estimate_choice, estimate_finalist
 from atsf.selection.out_of_fold import OutOfFold
@@ -158,11 +157,10 @@ class Member(FinalModel):
     def _build(self, dataset: Dataset | None) -> tuple[Any, str | None]:
         if self._builder is None:
             raise TypeError("A member from optimize_roc has nothing to fit. Call classify(member.params, rows).")
-        finalist, rows = self._oof.finalists[self._choice.finalist], self._oof.rows
+        finalist = self._oof.finalists[self._choice.finalist]
         estimator = self._builder.build(self.params | ({} if dataset else finalist.stops or {}))
         if self._oof.calibrated:
-            n_folds = int(min(CALIBRATION_FOLDS, np.bincount(rows.truth.y).min() / rows.repeats + 0.5))
-            estimator = calibrating(estimator, max(n_folds, 2), rows.grouped if dataset else rows.has_groups, dataset)
+            estimator = calibrating(estimator, self._oof.rows, dataset)
         return estimator, finalist.response_method
 
     def __getstate__(self) -> dict[str, Any]:

@@ -18,7 +18,6 @@ from atsf.core.paired import PairedScores
 from atsf.problem.target import Classes, require_classes
 from atsf.selection.rescoring import Recipe, jackknife, split_scores
 from atsf.selection.scored_rows import Finalist, ScoredRows
-from atsf.selection.steadiness import unsteadiness
 
 _FEWEST_SPLITS = 3  # that show how much a score varies
 
@@ -116,11 +115,9 @@ class OutOfFold:
     @cached_property
     def sizes(self) -> np.ndarray:
         """The effective number of independent rows on each side, going by the finalist that ranks rows best."""
-        return self.rows.sizes(self._best_ranking if self.rows.grouped and self.rows.has_sides else None)
-
-    @cached_property
-    def _best_ranking(self) -> np.ndarray:
-        return self.rows.ranking(self.finalists[int(self.paired("ranking").means.argmax())])
+        if not (self.rows.grouped and self.rows.has_sides):
+            return self.rows.sizes(None)
+        return self.rows.sizes(self.rows.ranking(self.finalists[int(self.paired("ranking").means.argmax())]))
 
     def rule(self, goal: Goal) -> DecisionRule:
         """A goal, as it applies to these rows."""
@@ -131,12 +128,7 @@ class OutOfFold:
         moving = {name: m.rate for name, m in self.metrics.items() if not m.reads_response}
         moving |= {self.label: moving["score"]} if "score" in moving else {}
         among_many = rows.has_sides and rows.n_classes > 2
-        unsteady = {
-            name: unsteadiness(rows, self._best_ranking, side, goal.floors[name], self.sizes[side])
-            for side, name in enumerate(("specificity", "sensitivity"))
-            if name in goal.floors
-        }
-        return DecisionRule(goal, rows.n_classes, among_many, self.sizes if goal.floors else None, moving, unsteady)
+        return DecisionRule(goal, rows.n_classes, among_many, self.sizes if goal.floors else None, moving)
 
     def rates(self, goal: Goal, counts: Counts) -> dict[str, np.ndarray]:
         """Every reported metric that follows from counts."""

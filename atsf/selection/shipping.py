@@ -16,8 +16,11 @@ from atsf.core.blending import LEAST_PROBABILITY
 from atsf.core.values import type_name
 from atsf.problem.builder import fit_model
 from atsf.problem.dataset import Dataset
+from atsf.problem.definition import CALIBRATION_FOLDS
 from atsf.problem.routing import Routed, routing_enabled
 from atsf.problem.target import Classes
+from atsf.selection.calibration import Sigmoids
+from atsf.selection.scored_rows import ScoredRows
 
 _SHARPEN = "sharpen the vote"
 _VOTES, _STACK = ("sklearn.VotingClassifier", "sklearn.VotingRegressor"), "sklearn.StackingClassifier"
@@ -30,10 +33,28 @@ def with_threshold(estimator: Any, method: str | None, threshold: float, classes
         return FixedThresholdClassifier(
             estimator, threshold=threshold, pos_label=classes.positive, response_method=method
         )
+    return _through(estimator, method, _one_among_many(len(classes), classes.chosen, threshold, str(method)), classes)
+
+
+def _through(estimator: Any, method: str | None, rule: Any, classes: Classes) -> Any:
+    """An estimator whose responses go to a fixed rule."""
     from sklearn.ensemble import StackingClassifier  # which would slow down `import atsf`
 
-    rule = FrozenEstimator(_one_among_many(len(classes), classes.chosen, threshold, str(method)))
-    return StackingClassifier([("model", with_numbered_classes(estimator, classes))], rule, cv=2, stack_method=method)
+    members = [("model", with_numbered_classes(estimator, classes))]
+    return StackingClassifier(members, FrozenEstimator(rule), cv=2, stack_method=method)
+
+
+def with_sigmoids(estimator: Any, sigmoids: Sigmoids, classes: Classes) -> Any:
+    """An estimator whose margins become probabilities, just as they did out of fold. It needs no folds of its own."""
+    from sklearn.linear_model import SGDClassifier
+
+    linear = SGDClassifier(loss="log_loss")  # whose probabilities are one sigmoid for each class
+    linear.coef_, linear.intercept_, linear.classes_ = (
+        np.diag(sigmoids.slopes),
+        sigmoids.offsets,
+        np.arange(len(classes)),
+    )
+    return _through(estimator, "decision_function", linear, classes)
 
 
 def _one_among_many(n_classes: int, positive: int, threshold: float, method: str) -> Any:
@@ -72,15 +93,20 @@ def with_numbered_classes(estimator: Any, classes: Classes) -> Any:
     return estimator
 
 
-def calibrating(estimator: Any, n_folds: int, grouped: bool, dataset: Dataset | None, **settings: Any) -> Any:
-    """Calibration on folds that keep groups and copies together. Only with the search's own rows can they be listed."""
+def calibrating(estimator: Any, rows: ScoredRows, dataset: Dataset | None) -> Any:
+    """Calibration on folds that keep groups and copies together. Copies are known only among the search's own rows."""
     from sklearn.calibration import CalibratedClassifierCV  # which would slow down `import atsf`
 
-    folds = StratifiedGroupKFold(n_folds) if grouped else n_folds
-    if grouped and dataset:
-        folds = list(StratifiedGroupKFold(n_folds).split(np.zeros(dataset.n), dataset.target.values, dataset.units()))
-    model = CalibratedClassifierCV(estimator, cv=folds, **settings)
+    folds: Any = int(np.clip(np.bincount(rows.truth.y).min() / rows.repeats + 0.5, 2, CALIBRATION_FOLDS))
+    if rows.has_groups or (rows.grouped and dataset):
+        folds = StratifiedGroupKFold(folds)
+        folds = list(folds.split(np.zeros(dataset.n), dataset.target.values, dataset.units())) if dataset else folds
+    model = CalibratedClassifierCV(estimator, cv=folds)
     return model.set_fit_request(sample_weight=True) if routing_enabled() else model
+
+
+def _is_rule(model: Any) -> bool:
+    return type_name(model) == _STACK and isinstance(model.final_estimator, FrozenEstimator)
 
 
 def fit_final(model: Any, X: Any, y: Any, routed: Routed) -> Any:
@@ -90,23 +116,23 @@ def fit_final(model: Any, X: Any, y: Any, routed: Routed) -> Any:
     would fit its member on halves of the rows too, which a fixed rule has no use for.
     """
     unrouted = {} if routing_enabled() else routed.fit
-    is_rule = type_name(model) == _STACK and isinstance(model.final_estimator, FrozenEstimator)
+    parts = [member for _, member in model.estimators] if type_name(model) in _VOTES else []
     if isinstance(model, Pipeline) and model.steps[-1][0] == _SHARPEN:
         fit_final(model[0], X, y, routed)  # the last step is fixed, so there is no need to predict every row for it
     elif type(model) is FixedThresholdClassifier and unrouted:
         given, fitted = model.estimator, fit_final(clone(model.estimator), X, y, routed)
         model.set_params(estimator=FrozenEstimator(fitted)).fit(X, y)
         model.estimator, model.estimator_ = given, fitted
-    elif is_rule or (type_name(model) in _VOTES and any("__" in name for name in unrouted)):
+    elif any(map(_is_rule, [model, *parts])) or (parts and any("__" in name for name in unrouted)):
         given, targets = model.estimators, np.unique(y, return_inverse=True)[1].ravel() if is_classifier(model) else y
         members = {name: fit_final(clone(member), X, targets, routed) for name, member in given}
         model.set_params(estimators=[(name, FrozenEstimator(member)) for name, member in members.items()]).fit(X, y)
         model.estimators, model.estimators_ = given, list(members.values())
         model.named_estimators_.update(members)
-    elif type_name(model) == "sklearn.CalibratedClassifierCV" and unrouted and routed.weights is not None:
+    elif type_name(model) == "sklearn.CalibratedClassifierCV" and unrouted and routed.plain_weights is not None:
         with warnings.catch_warnings():  # a pipeline gets the weights too, under its last step's name
             warnings.filterwarnings("ignore", "Since Pipeline does not appear to accept sample_weight")
-            fit_model(model, X, y, {"sample_weight": routed.weights} | unrouted)
+            fit_model(model, X, y, {"sample_weight": routed.plain_weights} | unrouted)
     else:
         fit_model(model, X, y, routed.for_model(model))
     return model

@@ -94,3 +94,13 @@ def test_out_of_fold_probabilities_have_the_shipped_models_tails():
     search = ATSFSearchCV(LinearSVC(), {}, calibrate=True, cv=cv).fit(X[:300], y[:300])
     promised = search.best_member_.predictions().query("truth == 0").score.median()
     assert np.median(search.predict_proba(X[300:][y[300:] == 0])[:, 1]) == pytest.approx(promised, rel=0.5)
+
+
+def test_weights_that_only_the_fit_asks_for_weigh_the_thresholds_calibration_too():
+    X, y = make_classification(1500, class_sep=0.6, random_state=0)
+    with config_context(enable_metadata_routing=True):
+        model = LinearSVC().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
+        search = ATSFSearchCV(model, {}, calibrate=True).fit(X, y, sample_weight=1.0 + 4 * y)
+    assert search.best_member_.predictions().score.mean() == pytest.approx(
+        search.predict_proba(X)[:, 1].mean(), abs=0.02
+    )

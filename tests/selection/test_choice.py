@@ -52,7 +52,8 @@ def test_the_shortlist(goal, finalist):
 
 def test_floors_share_the_confidence():
     two, one = Goal(min_sensitivity=0.9, min_specificity=0.5), Goal(min_sensitivity=0.9, confidence=0.95)
-    assert two.rows_needed(0.9) == one.rows_needed(0.9) > Goal(min_sensitivity=0.9).rows_needed(0.9)
+    needs = [goal.rows_needed("sensitivity") for goal in (two, one, Goal(min_sensitivity=0.9))]
+    assert needs[0] == needs[1] > needs[2]
 
 
 def test_repeated_splits_add_no_rows_to_a_floor(binary):

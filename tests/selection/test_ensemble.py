@@ -8,7 +8,7 @@ from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import accuracy_score, log_loss, make_scorer, r2_score, recall_score
-from sklearn.model_selection import cross_val_predict, cross_val_score
+from sklearn.model_selection import GroupKFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -119,3 +119,16 @@ def test_a_model_that_is_right_but_unsure_is_weighed_at_its_best_power():
     shares = [clone(model).fit(X[:1500], y[:1500]).predict_proba(X[1500:]) for model in models]
     best_mean = min(log_loss(y[1500:], w * shares[0] + (1 - w) * shares[1]) for w in np.linspace(0, 1, 11))
     assert log_loss(y[1500:], search.predict_proba(X[1500:])) < 0.8 * best_mean
+
+
+@pytest.mark.parametrize("data", ["binary", "multiclass"])
+def test_margins_ship_with_the_sigmoids_that_whole_groups_gave(data, request):
+    X, y = (np.repeat(part[:120], 3, axis=0) for part in request.getfixturevalue(data))
+    X, groups = X + 0.01 * np.random.default_rng(0).normal(size=X.shape), np.arange(360) // 3
+    order, grid = np.random.default_rng(0).permutation(360), {"gamma": [0.03, 0.3], "C": [1, 30]}
+    X, y, groups = X[order], y[order], groups[order]
+    search = ATSFSearchCV(SVC(), grid, ensemble=True, cv=GroupKFold(), race=None).fit(X, y, groups=groups)
+    model, table = search.ensemble_.make_estimator(), search.ensemble_.predictions()
+    shares = cross_val_predict(model, X, y, groups=groups, cv=GroupKFold(), method="predict_proba")
+    assert table.score.to_numpy() == pytest.approx(shares[:, 1] if data == "binary" else shares.max(axis=1), abs=1e-4)
+    assert model.fit(X, y).predict_proba(X) == pytest.approx(search.predict_proba(X))

@@ -93,7 +93,7 @@ def test_the_rows_that_an_error_asks_for_are_enough_and_no_more():
         y = np.repeat([0, 1], [100, positives])
         ATSFSearchCV(LinearSVC(), {"C": [1]}, goal=Goal(min_sensitivity=0.99)).fit(y[:, None] * 1.0, y)
 
-    needed = Goal(min_sensitivity=0.99).rows_needed(0.99)
+    needed = Goal(min_sensitivity=0.99).rows_needed("sensitivity")
     for positives in (20, needed - 1):
         with pytest.raises(ValueError, match=f"at least {needed} positive rows, and there are {positives}"):
             fit(positives)
@@ -163,10 +163,10 @@ def test_the_frame_lists_the_members(search):
 
 @pytest.mark.parametrize("floor, confidence", [(0.9, 0.9), (0.9, 0.99), (0.8, 0.9)])
 def test_the_rows_that_a_floor_needs_follow_from_the_documented_bound(floor, confidence):
-    level = 2 * norm.cdf(norm.ppf(confidence) + 0.25) - 1
+    level = 2 * norm.cdf(norm.ppf(confidence) + 0.1) - 1
     bounds = (binomtest(n, n).proportion_ci(level, method="wilsoncc").low for n in range(1, 500))
     needed = next(n for n, bound in enumerate(bounds, start=1) if bound >= floor)
-    assert Goal(min_sensitivity=floor, confidence=confidence).rows_needed(floor) == needed
+    assert Goal(min_sensitivity=floor, confidence=confidence).rows_needed("sensitivity") == needed
 
 
 @pytest.mark.filterwarnings("ignore:.*'C' was deprecated in version 1.10")
