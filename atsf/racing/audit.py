@@ -25,6 +25,7 @@ class Growth(NamedTuple):
 
     drift: Drift | None = None  # of its responses
     gain: float = 0.0  # in the main score
+    leverage: float = 0.0  # the share of its score on whole folds that counts in that gain
 
 
 class Audit:
@@ -113,11 +114,12 @@ class Audit:
             return Growth()
         pairs = [(outcome, candidate.outcomes[Portion(p.split)]) for p, outcome in smaller.items()]
         gain = fmean(usual.scores.get(name, math.nan) - fewer.scores.get(name, math.nan) for fewer, usual in pairs)
-        gain = gain * (1 - more**-_DECAY) / (step**_DECAY - 1) if math.isfinite(gain) else 0.0
+        leverage = (1 - more**-_DECAY) / (step**_DECAY - 1)
+        growth = Growth(None, gain * leverage, leverage) if math.isfinite(gain) else Growth()
         if not self.dataset.target.has_sides or any(o.response is None for pair in pairs for o in pair):
-            return Growth(None, gain)
+            return growth
         of_positive = self.table.truth(candidate.deepest)[0].of_positive
         shared = np.concatenate([np.isin(rows(Portion(p.split)).test, rows(p).test) for p in smaller])
         fewer, usual = (np.concatenate([of_positive(np.asarray(pair[i].response)) for pair in pairs]) for i in (0, 1))
         in_odds = pairs[0][1].response_method == "predict_proba"
-        return Growth(Drift.between(fewer, usual[shared], in_odds, math.log(more) / math.log(step)), gain)
+        return growth._replace(drift=Drift.between(fewer, usual[shared], in_odds, math.log(more) / math.log(step)))

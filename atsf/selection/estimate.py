@@ -68,7 +68,8 @@ def _corrected(oof: OutOfFold, rule: DecisionRule, choice: Choice) -> Samples:
     # Two neighbouring rows each train the model that predicts the other, so their luck counts twice. Without signal
     # that doubles the variance of a cross-validated score, and the optimism grows by the root of two.
     optimism, no_signal = max(paired.means[choice.finalist] - _mean(scores), 0), _lack_of_signal(oof, scores)
-    return samples | {"score": scores - no_signal * (np.sqrt(2) - 1) * optimism + (1 - no_signal) * _gain(oof, scores)}
+    gain = _gain(oof, scores, optimism)
+    return samples | {"score": scores - no_signal * (np.sqrt(2) - 1) * optimism + (1 - no_signal) * gain}
 
 
 def _lack_of_signal(oof: OutOfFold, scores: np.ndarray) -> float:
@@ -78,11 +79,14 @@ def _lack_of_signal(oof: OutOfFold, scores: np.ndarray) -> float:
     return float(np.exp(-((max(mean - trivial[1], 0) / spread) ** 2) / 4)) if trivial and spread > 0 else 0.0
 
 
-def _gain(oof: OutOfFold, scores: np.ndarray) -> float:
-    """What the refit's further rows add. A score with no known best value is left as it is."""
+def _gain(oof: OutOfFold, scores: np.ndarray, optimism: float = 0.0) -> float:
+    """What the refit's further rows add. A score with no known best value is left as it is.
+
+    The winner was chosen on whole folds, so its ``optimism`` makes its learning curve look steeper than it is.
+    """
     best = 0.0 if oof.label.startswith("neg_") else 1.0 if oof.label in (*_SHARES, "r2") else np.nan
     most = float(np.nan_to_num(_MOST_GAIN * abs(best - _mean(scores))))
-    return float(np.clip(oof.gain, -most, most))
+    return float(np.clip(oof.gain - oof.leverage * optimism, -most, most))
 
 
 def estimate_choice(oof: OutOfFold, rule: DecisionRule, choice: Choice, luck: float = 0.0) -> dict[str, Estimate]:

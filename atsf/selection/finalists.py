@@ -53,7 +53,7 @@ def find_finalists(audit: Audit) -> Finalists | None:
     finalists = sorted(judged, key=lambda c: (-round(utilities[c], digits), ties[c]))
     answers = [answers_of(judged[c], builder, penalties[c], audit.growth.get(c)) for c in finalists]
     oof = out_of_fold(table, [judged[c] for c in finalists], answers)
-    oof.gain = next(iter(audit.growth.values()), Growth()).gain
+    _, oof.gain, oof.leverage = next(iter(audit.growth.values()), Growth())
     oof = calibrated(oof, table.dataset.routed.plain_weights) if audit.race.problem.calibrate else oof
     index = {candidate: i for i, candidate in enumerate(table.candidates)}
     members = [Member(oof, builder, c.setting.params, index[c], Choice(i)) for i, c in enumerate(finalists)]
@@ -157,6 +157,7 @@ def _scored_rows(table: Table, portions: Portions) -> ScoredRows:
         stand_alone=table.splits_stand_alone,
         in_time_order=dataset.in_time_order,
         has_groups=dataset.groups is not None,
+        apart=portions == dataset.apart,
     )
 
 

@@ -41,6 +41,7 @@ class OutOfFold:
     metrics: dict[str, OwnMetric]
     rivals: Any = None  # the unit sums of the main metric for candidates who were in the running, but are no finalists
     gain: float = 0.0  # in the main metric, that the leader's learning curve promises its refit
+    leverage: float = 0.0  # the share of the luck in the leader's score that has gone into that gain
     calibrated: bool = False  # whether the answers are those of calibrated models
     recipes: dict[str, Recipe] = field(default_factory=dict)  # for the metrics that are known only by split
     rescored: dict[tuple[str, int, float | None], np.ndarray] = field(default_factory=dict)  # what they have given
@@ -53,7 +54,7 @@ class OutOfFold:
     def state(self) -> dict[str, Any]:
         """All of it as plain data. It is one object, so that a pickle holds it once for all members."""
         classes, truth = self.rows.classes, self.rows.truth
-        return {name: getattr(self, name) for name in ("rivals", "gain", "calibrated", "rescored")} | {
+        return {name: getattr(self, name) for name in ("rivals", "gain", "leverage", "calibrated", "rescored")} | {
             "rows": self.rows._asdict() | {"classes": classes and asdict(classes), "truth": truth and truth._asdict()},
             "finalists": [finalist._asdict() for finalist in self.finalists],
             "metrics": {name: m._asdict() | {"paired": m.paired._asdict()} for name, m in self.metrics.items()},

@@ -47,6 +47,7 @@ class ScoredRows(NamedTuple):
     stand_alone: bool = False  # whether any metric is well defined on each split by itself
     in_time_order: bool = False
     has_groups: bool = False  # of the user's own
+    apart: bool = False  # whether these splits keep copies of rows together, as the search's own were flattered by them
 
     @property
     def n_classes(self) -> int:

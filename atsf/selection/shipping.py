@@ -94,11 +94,11 @@ def with_numbered_classes(estimator: Any, classes: Classes) -> Any:
 
 
 def calibrating(estimator: Any, rows: ScoredRows, dataset: Dataset | None) -> Any:
-    """Calibration on folds that keep groups and copies together. Copies are known only among the search's own rows."""
+    """Calibration on folds that keep groups together, and among the search's own rows, copies that flatter."""
     from sklearn.calibration import CalibratedClassifierCV  # which would slow down `import atsf`
 
     folds: Any = int(np.clip(np.bincount(rows.truth.y).min() / rows.repeats + 0.5, 2, CALIBRATION_FOLDS))
-    if rows.has_groups or (rows.grouped and dataset):
+    if rows.has_groups or (rows.apart and dataset):
         folds = StratifiedGroupKFold(folds)
         folds = list(folds.split(np.zeros(dataset.n), dataset.target.values, dataset.units())) if dataset else folds
     model = CalibratedClassifierCV(estimator, cv=folds)

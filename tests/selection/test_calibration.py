@@ -8,6 +8,7 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import precision_score
 from sklearn.model_selection import GroupKFold, RepeatedKFold, RepeatedStratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC, LinearSVR
 
@@ -58,6 +59,14 @@ def test_one_class_among_many_is_calibrated_on_whole_groups(multiclass):
     search = ATSFSearchCV(LinearSVC(), {"C": [1e-3]}, **settings).fit(X, y, groups=groups)
     shares = search.predict_proba(X)[:, list(search.classes_).index(y[0])]
     assert ((shares >= search.best_member_.threshold) == (search.predict(X) == y[0])).all()
+
+
+def test_calibration_keeps_copies_together_where_they_flatter_the_model(binary):
+    order = np.random.default_rng(0).permutation(480) % 240
+    for model, flattered in (KNeighborsClassifier(1), True), (GaussianNB(), False):
+        X, y = binary[0][order], binary[1][order]
+        folds = ATSFSearchCV(model, {}, calibrate=True, random_state=0).fit(X, y).best_estimator_.cv
+        assert not any(np.isin(order[test], order[train]).any() for train, test in folds) if flattered else folds == 5
 
 
 def test_a_calibrated_pick_from_rows_with_copies_needs_no_groups(binary):
