@@ -15,12 +15,12 @@ from sklearn.utils import get_tags
 from atsf.core.containers import take
 from atsf.execution.failures import error_text, is_transient, recording
 from atsf.execution.scorekeeper import Scorekeeper
+from atsf.fitters.boosting import Held
 from atsf.fitters.cache import Cache
 from atsf.fitters.dispatch import Dispatcher
 from atsf.fitters.fold import Fold
 from atsf.fitters.registry import fitter_for
 from atsf.fitters.responses import Responses
-from atsf.fitters.tree_ensembles import Held
 from atsf.problem.builder import last_step
 from atsf.problem.callbacks import Hooks, Watch
 from atsf.problem.dataset import Dataset, Rows
@@ -117,7 +117,7 @@ class _Fits:
         if job.portion == SACRIFICIAL:
             outcome.objectives = keeper.objectives.on_shuffled(fold.y, responses.answer("predict"))
             return
-        if dataset.routed.fit and not job.curve:
+        if not (dataset.routed.only_weighs or job.curve):
             model = last_step(responses.estimator)
             outcome.stopped = fitter_for(model).stopped_at(model, dataset.routed.fit)
         try:
@@ -132,8 +132,8 @@ class _Fits:
         dispatcher, dataset, job = self.evaluator.dispatcher, self.evaluator.dataset, remaining[0]
         if job.curve:
             test = dataset.rows(job.portion).test
-            held = Held(take(dataset.y, test), self.evaluator.scorekeeper.weights_on(test), job.seconds)
-            outcome.rounds, responses = dispatcher.read_curve(job.setting, fold, job.curve, held)
+            held = Held(take(dataset.y, test), self.evaluator.scorekeeper.weights_on(test))
+            outcome.rounds, outcome.lowest, responses = dispatcher.read_curve(job.setting, fold, job.curve, held)
             if responses and not self.evaluator.fits_whole(job):
                 return responses
             remaining = [job := job.settled(outcome.rounds)]

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import inspect
-import math
 from collections.abc import Collection
 from types import SimpleNamespace
 from typing import Any
 
 from scipy.stats import loguniform, randint
 
+from atsf.core.containers import take
 from atsf.core.values import is_count
 from atsf.fitters.base import Step, any_data, both_roles
+from atsf.fitters.boosting import Boosting, Held, Turned, Watcher
 from atsf.fitters.fold import Fold
 from atsf.fitters.responses import Responses
-from atsf.fitters.tree_ensembles import Boosting, Held
 
 _ROUNDS = "iterations", "n_estimators", "num_boost_round", "num_trees"
 
@@ -69,21 +69,26 @@ class CatBoost(Boosting):
         """Only at a rate that is given."""
         return step.params.get("learning_rate") is not None and super().follows(step, metric, n_rows)
 
-    def fit_to_turn(self, model: Any, fold: Fold, metric: str | None, patience: int, held: Held) -> tuple[int, int]:
+    def fit_to_turn(self, step: Step, fold: Fold, held: Held, watcher: Watcher) -> Turned:
         """By its own early stopping."""
         from catboost import Pool
 
-        X, y, params = fold.training_data()
-        if metric:
+        model, (X, y, params) = step.build(), fold.training_data()
+        if metric := watcher.metric:
             model.set_params(
                 eval_metric="MultiClass" if metric == "log loss" and len(fold.labels()[0]) > 2 else self.curves[metric]
             )
-        pool = Pool(fold.X_test, held.y, weight=held.weights, cat_features=model.get_params().get("cat_features"))
-        if held.seconds < math.inf:
-            is_late = held.clock()
-            params["callbacks"] = [SimpleNamespace(after_iteration=lambda info: not is_late())]
-        model.fit(X, y, eval_set=pool, early_stopping_rounds=patience, use_best_model=False, **params)
-        return int(model.get_best_iteration()) + 1, int(model.tree_count_)
+        categories = model.get_params().get("cat_features")
+        pool = Pool(take(fold.X_test, held.rows), held.y, weight=held.weights, cat_features=categories)
+
+        def goes_on(info: Any) -> bool:
+            if metric is None:
+                return not watcher.is_late()
+            return not watcher.stops(info.metrics["validation"][model.get_param("eval_metric")][-1], metric == "auc")
+
+        params["callbacks"] = [SimpleNamespace(after_iteration=goes_on)]
+        model.fit(X, y, eval_set=pool, early_stopping_rounds=watcher.patience, use_best_model=False, **params)
+        return Turned(model, int(model.get_best_iteration()) + 1, int(model.tree_count_))
 
     def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:
         """With a validation set, it drops the trees after the best."""

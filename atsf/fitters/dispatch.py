@@ -10,11 +10,11 @@ from atsf.core.space import Key, Setting
 from atsf.core.values import is_estimator, type_name
 from atsf.fitters import pipeline
 from atsf.fitters.base import INSTANT_ROWS, Fitter, SearchSize, StandIn, Step
+from atsf.fitters.boosting import Boosting, Held, Reading
 from atsf.fitters.fold import Fold
 from atsf.fitters.registry import OWN_FIT, fitter_for, stand_in_for
 from atsf.fitters.responses import Responses
 from atsf.fitters.scaler import is_default_scaler
-from atsf.fitters.tree_ensembles import Boosting, Held
 from atsf.problem.builder import last_step
 from atsf.problem.definition import Problem
 from atsf.problem.jobs import Curve
@@ -94,7 +94,7 @@ class Dispatcher:
         fold = self._prepared(route, fold)
         steps = [self._route(setting).step for setting in settings]
         steps = [step._replace(watch=watch) for step in steps] if watch else steps
-        stands_in = route.stand_in is not None and not fold.exact and route.stand_in.suits(steps[0], fold)
+        stands_in = _stands_in(route, fold)
         if route.stand_in and stands_in:
             answers = route.stand_in.fit_batch(steps, fold)
         elif route.stand_in:
@@ -128,11 +128,14 @@ class Dispatcher:
             and route.fitter.follows(route.step, curve.metric, self.size.n_rows)
         )
 
-    def read_curve(self, setting: Setting, fold: Fold, curve: Curve, held: Held) -> tuple[int, Responses | None]:
+    def read_curve(self, setting: Setting, fold: Fold, curve: Curve, held: Held) -> Reading:
         """The rounds at which such a candidate does best on a fold's test rows, and if it grew so many, its answers."""
         route = self._route(setting)
-        assert isinstance(route.fitter, Boosting)
-        return route.fitter.read_curve(route.step, self._prepared(route, fold), curve, held)
+        fold, stand_in = self._prepared(route, fold), route.stand_in
+        follows = isinstance(stand_in, Boosting) and stand_in.follows(route.step, curve.metric, self.size.n_rows)
+        fitter = stand_in if follows and _stands_in(route, fold) else route.fitter
+        assert isinstance(fitter, Boosting)
+        return fitter.read_curve(route.step, fold, curve, held)
 
     def _prepared(self, route: _Route, fold: Fold) -> Fold:
         """The fold as it reaches a candidate's last step."""
@@ -164,6 +167,10 @@ class Dispatcher:
         if stand_in and stand_in.claims(step, fit_params):
             route = route._replace(step=step, stand_in=stand_in, instant=stand_in.instant)
         return route
+
+
+def _stands_in(route: _Route, fold: Fold) -> bool:
+    return route.stand_in is not None and not fold.exact and route.stand_in.suits(route.step, fold)
 
 
 def _is_ours(prefix: list[pipeline.Link]) -> bool:

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from scipy.stats import loguniform, randint
 
+from atsf.core.containers import take
 from atsf.fitters.base import Step, any_data, both_roles
+from atsf.fitters.boosting import Boosting, Held, Turned, Watcher
 from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import between, counts
 from atsf.fitters.responses import Responses
 from atsf.fitters.tree import GROWTH
-from atsf.fitters.tree_ensembles import Boosting, Held
 
 _FIRST_STEP = 20  # rounds
 _STOPS_ABOVE = 10_000  # rows, under early_stopping="auto"
@@ -79,22 +80,20 @@ class HistGradientBoosting(_Staged):
         stops = n_rows > _STOPS_ABOVE if params["early_stopping"] == "auto" else params["early_stopping"]
         return own.get(params["loss"], "") == metric and not stops and not params.get("class_weight")
 
-    def fit_to_turn(self, model: Any, fold: Fold, metric: str | None, patience: int, held: Held) -> tuple[int, int]:
+    def fit_to_turn(self, step: Step, fold: Fold, held: Held, watcher: Watcher) -> Turned:
         """Its first validation score is from before any round. With no callback to end it, it grows in steps."""
-        X, y, params = fold.training_data()
-        model.set_params(early_stopping=True, scoring="loss", n_iter_no_change=patience, tol=0)
-        most, start = model.max_iter, time.perf_counter()
-        rounds, params = (
-            min(most, _FIRST_STEP) if held.seconds < np.inf else most,
-            params | {"sample_weight_val": held.weights},
-        )
+        model, (X, y, params), start = step.build(), fold.training_data(), time.perf_counter()
+        model.set_params(early_stopping=True, scoring="loss", n_iter_no_change=watcher.patience, tol=0)
+        params |= {"X_val": take(fold.X_test, held.rows), "y_val": held.y, "sample_weight_val": held.weights}
+        most = model.max_iter
+        rounds = min(most, _FIRST_STEP) if watcher.deadline < np.inf else most
         while True:
-            model.set_params(max_iter=rounds, warm_start=True).fit(X, y, X_val=fold.X_test, y_val=held.y, **params)
-            in_time = min(most, 8 * rounds, rounds * held.seconds / (time.perf_counter() - start))
+            model.set_params(max_iter=rounds, warm_start=True).fit(X, y, **params)
+            in_time = min(most, 8 * rounds, rounds * (watcher.deadline - start) / (time.perf_counter() - start))
             if model.n_iter_ < rounds or in_time < min(1.2 * rounds, rounds + 20):
                 break
             rounds = int(in_time)
-        return int(np.argmax(model.validation_score_[1:])) + 1, int(model.n_iter_)
+        return Turned(model, int(np.argmax(model.validation_score_[1:])) + 1, int(model.n_iter_))
 
     def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:
         """Without ``X_val`` it sets rows aside itself, as it will again."""

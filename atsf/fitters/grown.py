@@ -209,11 +209,7 @@ class GrownBoosting(Grown):
         return ("n_estimators",)
 
     def _start(self, step: Step, fold: Fold, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        y = fold.targets(step.classifies)
-        if not step.classifies:
-            return y, np.array([weights @ y / weights.sum()])
-        shares = np.bincount(fold.labels()[1], weights) / weights.sum()
-        return y, logit(shares[1:]) if len(shares) == 2 else np.log(shares) - np.log(shares).mean()
+        return fold.targets(step.classifies), first_scores(step, fold, weights)
 
     def _bags(self, step: Step, fold: Fold, weights: np.ndarray, block: int) -> np.ndarray:
         n, seed = len(weights), step.params["random_state"] or 0
@@ -224,6 +220,14 @@ class GrownBoosting(Grown):
         if not step.classifies:
             return Responses.of_average(step.template, None, lambda: total[0])
         return Responses.of_margins(step.template, fold.labels()[0], total.T, zero_is_second=True)
+
+
+def first_scores(step: Step, fold: Fold, weights: np.ndarray) -> np.ndarray:
+    """What boosting predicts before any tree: the mean, the log odds of two classes, or a score for each of more."""
+    if not step.classifies:
+        return np.array([weights @ fold.targets(classes=False) / weights.sum()])
+    shares = np.bincount(fold.labels()[1], weights) / weights.sum()
+    return np.asarray(logit(shares[1:]) if len(shares) == 2 else np.log(shares) - np.log(shares).mean())
 
 
 def _uses_entropy(params: dict[str, Any]) -> bool:

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
 from scipy.stats import loguniform, randint
 
+from atsf.core.containers import take
 from atsf.core.values import is_count
 from atsf.fitters.base import Step, any_data, both_roles, one_of
+from atsf.fitters.boosting import Boosting, Held, Turned, Watcher
+from atsf.fitters.engines import Engine, Growth
 from atsf.fitters.fold import Fold
 from atsf.fitters.ranges import between
 from atsf.fitters.responses import Responses
-from atsf.fitters.tree_ensembles import Boosting, Held
+
+_READING = "missing", "enable_categorical"
 
 
 class XGBoost(Boosting):
@@ -61,24 +67,77 @@ class XGBoost(Boosting):
         """Its own parameter."""
         return params["early_stopping_rounds"] if is_count(params["early_stopping_rounds"]) else None
 
-    def fit_to_turn(self, model: Any, fold: Fold, metric: str | None, patience: int, held: Held) -> tuple[int, int]:
+    def fit_to_turn(self, step: Step, fold: Fold, held: Held, watcher: Watcher) -> Turned:
         """By its own early stopping."""
         from xgboost.callback import TrainingCallback
 
-        X, y, params = fold.training_data()
-        clock, is_late = type("Clock", (TrainingCallback,), {})(), held.clock()
-        clock.after_iteration = lambda booster, epoch, log: epoch > 0 and is_late()
-        if metric:
-            model.set_params(
-                eval_metric="m" * (metric == "log loss" and len(fold.labels()[0]) > 2) + self.curves[metric]
-            )
-        params |= {"eval_set": [(fold.X_test, held.y)], "sample_weight_eval_set": [held.weights], "verbose": False}
-        model.set_params(early_stopping_rounds=patience, callbacks=[clock]).fit(X, y, **params)
-        return int(model.best_iteration) + 1, int(model.get_booster().num_boosted_rounds())
+        model, (X, y, params) = step.build(), fold.training_data()
+        clock = type("Clock", (TrainingCallback,), {})()
+        clock.after_iteration = lambda booster, epoch, log: epoch > 0 and watcher.is_late()
+        if watcher.metric:
+            model.set_params(eval_metric=self._curve(watcher.metric, fold))
+        params |= {"eval_set": [(take(fold.X_test, held.rows), held.y)], "sample_weight_eval_set": [held.weights]}
+        model.set_params(early_stopping_rounds=watcher.patience, callbacks=[clock]).fit(X, y, verbose=False, **params)
+        return Turned(model, int(model.best_iteration) + 1, int(model.get_booster().num_boosted_rounds()))
+
+    def _curve(self, metric: str | None, fold: Fold) -> str:
+        return "m" * (metric == "log loss" and len(fold.labels()[0]) > 2) + self.curves[metric]
 
     def truncated(self, model: Any, X: Any, n_trees: int) -> Responses:
         """By XGBoost's own argument."""
         return Responses.of_model(model, X, iteration_range=(0, n_trees))
 
 
-FITTERS = (XGBoost(),)
+class _Booster(Growth):
+    def __init__(self, step: Step, fold: Fold, train: Any, curve: str) -> None:
+        import xgboost
+
+        self.step, self.fold, self.train = step, fold, train
+        self.classes = fold.labels()[0] if step.classifies else None
+        params = step.build().get_xgb_params() | {"eval_metric": curve or None}
+        if step.classifies and (n_classes := len(fold.labels()[0])) > 2:
+            params |= {"objective": "multi:softprob", "num_class": n_classes}
+        self.booster, self.rounds = xgboost.Booster(params, [train]), itertools.count()
+
+    def grow(self) -> None:
+        self.booster.update(self.train, next(self.rounds))
+
+    def watch(self, held: Held) -> Callable[[], float]:
+        import xgboost
+
+        reading = {name: self.step.params[name] for name in _READING}
+        rows = xgboost.DMatrix(take(self.fold.X_test, held.rows), held.y, weight=held.weights, **reading)
+        return lambda: float(self.booster.eval_set([(rows, "held")]).rpartition(":")[2])
+
+    def answers(self, rounds: int) -> Responses:
+        options = {"iteration_range": (0, rounds), "missing": self.step.params["missing"]}
+        return self.of_output(lambda: self.booster.inplace_predict(self.fold.X_test, **options))
+
+
+class BinnedXGBoost(Engine, XGBoost):
+    """Its trees are the estimator's own."""
+
+    allowed = {
+        **XGBoost.allowed,
+        "tree_method": one_of("hist"),
+        "eval_metric": one_of(),
+        "objective": one_of("binary:logistic", "reg:squarederror", "reg:absoluteerror"),
+    }
+    binning = ("max_bin", *_READING)
+
+    def bin(self, step: Step, fold: Fold) -> Any:
+        """It refuses classes that are not numbered from 0."""
+        import xgboost
+
+        X, _, params = fold.training_data()
+        if step.classifies and not np.array_equal(classes := fold.labels()[0], range(len(classes))):
+            return None
+        options = {name: step.params[name] for name in self.binning} | {"nthread": step.params["n_jobs"]}
+        return xgboost.QuantileDMatrix(X, fold.targets(step.classifies), weight=params.get("sample_weight"), **options)
+
+    def start(self, step: Step, fold: Fold, bins: Any, metric: str | None) -> Growth:
+        """A booster with no trees."""
+        return _Booster(step, fold, bins, self._curve(metric, fold))
+
+
+FITTERS = (XGBoost(), BinnedXGBoost())

@@ -32,6 +32,8 @@ class Curve(NamedTuple):
     allowed: Sequence[int]  # in order
     metric: str | None  # None for the booster's own loss
     patience: int | None  # the rounds without a gain after which it has turned; None to go by the learning rate
+    seconds: float = math.inf  # after which the fit stops growing
+    bar: float = math.inf  # the loss that it must have a hope of reaching
 
     def nearest(self, rounds: int) -> int:
         """The allowed number that is nearest by ratio."""
@@ -47,7 +49,6 @@ class Job(NamedTuple):
     context: Any = None  # for the callbacks of ``set_callbacks``, if there are any
     exact: bool = False  # whether it must have GridSearchCV's scores, even under a race
     curve: Curve | None = None  # with one, the setting has the most rounds that are allowed
-    seconds: float = math.inf  # after which a fit that reads a curve stops growing
     audit: bool = False  # whether it only checks a finalist's figures
 
     @property
@@ -59,6 +60,13 @@ class Job(NamedTuple):
     def key(self) -> tuple[Key, Portion, bool]:
         """Equal for jobs that ask for the same fit."""
         return self.setting.key, self.portion, self.curve is not None
+
+    def limited(self, seconds: float, bar: float) -> Job:
+        """If it reads a curve, with limits. ``seconds`` are for a whole split. A user's own stopping has no bar."""
+        if self.curve is None:
+            return self
+        bar = math.inf if self.curve.patience or not self.curve.metric else bar
+        return self._replace(curve=self.curve._replace(seconds=seconds * self.portion.share, bar=bar))
 
     def settled(self, rounds: int | None) -> Job:
         """The plain job whose outcome this one gave, once it has read its rounds."""
@@ -85,6 +93,7 @@ class Outcome:
     plain_time: float = 0.0  # about what the estimator's own fit would take on these rows
     plain_score_time: float = 0.0  # and what scoring would take, with no work shared
     rounds: int | None = None  # as read off the curve
+    lowest: float | None = None  # of that curve
     stopped: dict[str, float] = field(default_factory=dict)  # what a validation set decided for a booster
     approximate: bool = (
         False  # whether the estimator's own fit might score otherwise, by its random stream or tolerance

@@ -30,6 +30,11 @@ class Routed(NamedTuple):
         """The ``sample_weight`` that any of ``scoring`` gets."""
         return next((params["sample_weight"] for params in self.score.values() if "sample_weight" in params), None)
 
+    @property
+    def only_weighs(self) -> bool:
+        """Whether the estimator's ``fit`` gets nothing but weights, and so no validation set."""
+        return all(name.endswith("sample_weight") for name in self.fit)
+
     def for_model(self, model: Any) -> dict[str, Any]:
         """The arguments for the ``fit`` of a final model, which may wrap the estimator."""
         if self.given is None:

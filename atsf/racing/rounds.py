@@ -8,9 +8,9 @@ from atsf.core.dimensions import Dimension
 from atsf.core.goal import Goal
 from atsf.core.space import Key, Setting
 from atsf.core.values import is_size
+from atsf.fitters.boosting import Boosting
 from atsf.fitters.dispatch import Dispatcher
 from atsf.fitters.registry import fitter_for
-from atsf.fitters.tree_ensembles import Boosting
 from atsf.problem.builder import last_step, last_step_path
 from atsf.problem.definition import Problem
 from atsf.problem.jobs import Curve, Job, Portion
@@ -35,7 +35,7 @@ class RoundsReader:
 
     def __init__(self, problem: Problem, dispatcher: Dispatcher, may_choose: bool) -> None:
         self.problem, self.dispatcher, self.path = problem, dispatcher, last_step_path(problem.builder.estimator)
-        plain = all(name.endswith("sample_weight") for name in problem.dataset.routed.fit)
+        plain = problem.dataset.routed.only_weighs
         self._reads = plain and any(isinstance(fitter_for(last_step(v)), Boosting) for v in problem.variants)
         several, usual = (
             len(problem.space.branches) > 1,

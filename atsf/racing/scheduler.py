@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 from atsf.execution.runner import Runner
@@ -9,6 +10,8 @@ from atsf.problem.jobs import Portion, Portions
 from atsf.racing.candidate import Candidate
 from atsf.racing.table import Table
 from atsf.racing.time_budget import TimeBudget, Turn
+
+_WITHIN_REACH = 1.02  # times the lowest loss so far; on one split, a smaller deficit is often luck
 
 
 class Scheduler:
@@ -30,8 +33,9 @@ class Scheduler:
             self.fit(reading, portions[:1], turn)
             candidates = [c for c in candidates if not c.reading]
         owners = [(c.job(portion), c) for c in candidates for portion in portions if portion not in c.outcomes]
-        if reading and (seconds := self.budget.patience(turn)) is not None:
-            owners = [(job._replace(seconds=seconds * job.portion.share), c) for job, c in owners]
+        if reading:
+            seconds, bars = self.budget.patience(turn), self._bars(reading, portions[0])
+            owners = [(job.limited(seconds, bars.get(c, math.inf)), c) for job, c in owners]
         jobs, by_key = [job for job, _ in owners], {job.key: c for job, c in owners}
         spare = (c.job(portion) for c, portion in ahead if not (c.reading or c.failure or portion in c.outcomes))
         if self.budget.limit is None:  # split by split shares the most work; under a limit, the best must come first
@@ -43,3 +47,13 @@ class Scheduler:
         for job, outcome in results:
             by_key[job.key].elapsed = self.budget.elapsed
             self.table.record(by_key[job.key], job.portion, outcome)
+
+    def _bars(self, candidates: list[Candidate], portion: Portion) -> dict[Candidate, float]:
+        """The loss that each booster's curve must have a hope of reaching. Each library has its own units."""
+        if self.runner.evaluator.scorekeeper.blending:  # a blend may have a use for one that trails
+            return {}
+        family, lowest = self.budget.problem.family, dict[str, float]()
+        for other in self.table.candidates:
+            if portion in other.outcomes and (loss := other.outcomes[portion].lowest):
+                lowest[family(other.setting)] = min(loss, lowest.get(family(other.setting), loss))
+        return {c: _WITHIN_REACH * lowest.get(family(c.setting), math.inf) for c in candidates if not c.protected}

@@ -92,13 +92,13 @@ class TimeBudget:
         line = seconds + (seconds - quicker) * (rows - size) / (size - fewer)
         return max(line, seconds * (rows / size) ** min(max(power, _LEAST_POWER), 2))
 
-    def patience(self, turn: Turn) -> float | None:
+    def patience(self, turn: Turn) -> float:
         """The seconds after which a fit that reads its rounds must stop growing.
 
         The first model gets its share even if imports or reading the data took the time, or it would have a few rounds.
         """
         if self.limit is None:
-            return None
+            return math.inf
         free = max(self.free(turn.incumbent), 0 if turn.incumbent else self.limit / 2)
         refit = _MARGIN * self.dataset.n / len(self.dataset.splits[0][0]) * self.refit
         return _MOST_FOR_ONE * free / (turn.n_splits + refit)

@@ -20,7 +20,8 @@ def test_what_a_stand_in_fits_the_estimator_fits(kind):
     rng, answered = np.random.default_rng(0), 0
     X = rng.normal(size=(50, 3))
     fold = fold_of(X, X[:, 0] > 0 if is_classifier(kind()) else X[:, 0], n=40)
-    small = {"n_estimators": 2} if "n_estimators" in kind().get_params() else {}
+    iterates = kind.__name__.startswith(("Hist", "MLP"))
+    small = dict.fromkeys(kind().get_params().keys() & {"n_estimators", *["max_iter"] * iterates}, 2)
     with warnings.catch_warnings(action="ignore"):
         for name in kind().get_params():
             for value in VALUES + WORDS:

@@ -128,6 +128,6 @@ def test_shapes_are_explored_at_a_quick_rate_and_the_best_are_slowed(tmp_path, m
         origins = [p for p in quick if p["num_leaves"] == params["num_leaves"]]
         assert any(p["learning_rate"] / params["learning_rate"] == pytest.approx(3, rel=0.03) for p in origins)
     assert_same_search(search, clone(search).set_params(checkpoint=None, n_jobs=2).fit(X, Y))
-    monkeypatch.setattr(LGBMClassifier, "fit", None)
+    monkeypatch.setattr("lightgbm.Booster.update", None)
     resumed = clone(search).set_params(refit=False, warm_start=True).fit(X, Y)
     assert resumed.best_params_ == search.best_params_

@@ -20,6 +20,7 @@ from atsf.fitters.kernels.tree_memory import N_SHARES, Bins, Draws, Rows, Rules,
 u8 = np.uint64
 _ONE, _WORD, _IN_WORD = u8(1), u8(6), u8(63)
 NO_SPLIT = -1.0  # in place of a gain
+_LEAST_CURVATURE = 1e-3  # on each side of a split, in histogram boosting
 
 
 @intrinsic
@@ -50,6 +51,9 @@ def _gain(rules: Rules, x_log_x: np.ndarray, whole: float, total: float, weight:
         known = rules.whole_weights
         within = _parted(pull, total, x_log_x, known) + _parted(weight - pull, whole - total, x_log_x, known)
         return max(_parted(weight, whole, x_log_x, known) - within, 0.0)
+    if rules.newton:
+        rest, l2 = total - pull, rules.l2
+        return pull * pull / (weight + l2) + rest * rest / (whole - weight + l2) - total * total / (whole + l2)
     excess = pull * whole - total * weight
     return excess * excess / (weight * (whole - weight) * whole)
 
@@ -180,7 +184,8 @@ def _sweep(
                         gain = _gain(rules, x_log_x, whole, total, weight, pull)
                     if gain > best:
                         best, node.smaller = gain, min(count, n - count)
-                        node.threshold = drawn if rules.random else levels[below] / 2.0 + levels[rank] / 2.0
+                        middle = levels[below] if rules.newton else levels[below] / 2.0 + levels[rank] / 2.0
+                        node.threshold = drawn if rules.random else middle
                 level, below, last = sums[rank], rank, count
                 count, weight, pull = count + level.count, weight + level.weight, pull + level.pull
                 level.count, level.weight, level.pull = 0, 0, 0
@@ -247,21 +252,23 @@ def _try_lane(columns: Columns, f: int, rules: Rules, work: Work, index: int, li
             gain = _gain(rules, bins.x_log_x, node.weight, totals[0], weight, draws.sides[2, lane])
         if gain > node.gain:
             first, node.gain, node.smaller = columns.about[f].level, gain, smaller
-            middle = columns.levels[first] / 2.0 + columns.levels[first + _ONE] / 2.0
+            middle = columns.levels[first] / 2.0 + columns.levels[first + u8(not rules.newton)] / 2.0
             node.threshold = draws.thresholds[lane] if rules.random else middle
     return smaller > 0
 
 
 @inlined
 def find_split(columns: Columns, rules: Rules, work: Work, index: int) -> None:
-    """Enter a node's best split among the columns that it draws. It draws on until one of them is not constant."""
+    """Enter a node's best split among the columns that it draws. An exact tree draws on until one varies."""
     node, constant, order, swaps = work.nodes[index], work.constant[index], work.draws.order, work.draws.swaps
-    state, n_drawn, any_varies, lightest = node.seed, 0, False, rules.min_weight_share * work.nodes[0].weight
+    state, n_drawn, any_varies, lightest = node.seed, 0, rules.newton, rules.min_weight_share * work.nodes[0].weight
+    lightest = _LEAST_CURVATURE if rules.newton else lightest
     for block in range(len(columns.blocks)):
         work.draws.measured[block] = 0
     while n_drawn < len(order) and (n_drawn < rules.max_features or not any_varies):
         state, best = mixed(state), node.gain
         place = u8(n_drawn) + (((state >> u8(32)) * u8(len(order) - n_drawn)) >> u8(32))
+        place = u8(n_drawn) if rules.newton and rules.max_features == len(order) else place  # the first wins a tie
         f = order[place]
         order[place], swaps[n_drawn], order[n_drawn] = order[n_drawn], place, f
         n_drawn += 1

@@ -45,6 +45,8 @@ class Rules(NamedTuple):
     rate: float = 0.0  # of boosting; 0 for a forest
     classes: bool = False
     seed: int = 0
+    newton: bool = False  # whether rows weigh by the curvature of their loss, as in histogram boosting
+    l2: float = 0.0  # the penalty on a leaf's value there
 
 
 class Rows(NamedTuple):

@@ -166,8 +166,8 @@ def _add_leaf(
     rules: Rules, rows: Rows, node: Any, totals: np.ndarray, chances: np.ndarray, score: int, out: np.ndarray
 ) -> None:
     """Give a leaf's riders its mean. Boosting a classifier takes Newton's step instead (Friedman 2001)."""
-    scale = (rules.rate or 1.0) / node.weight
-    if rules.rate and rules.classes:
+    scale = (rules.rate or 1.0) / (node.weight + rules.l2)
+    if rules.rate and rules.classes and not rules.newton:
         curvature = 0.0
         for i in range(node.start, node.end):
             curvature += rows.weights[rows.bagged[i]] * chances[rows.bagged[i]] * (1 - chances[rows.bagged[i]])
@@ -197,12 +197,17 @@ def _expect(scores: np.ndarray, classes: bool, expected: np.ndarray) -> None:
 
 
 @inlined
-def _plant(rows: Rows, root: Any, y: np.ndarray, one_class: int, expected: np.ndarray, bag: np.ndarray) -> None:
+def _plant(
+    rules: Rules, rows: Rows, root: Any, y: np.ndarray, one_class: int, expected: np.ndarray, bag: np.ndarray
+) -> None:
     """Give the root its rows. The target is what is left to explain of ``y``, or of being in ``one_class`` if given."""
     size = u8(0)
     for row in range(len(y)):
         target = (y[row] if one_class < 0 else np.float64(y[row] == one_class)) - expected[row]
         rows.targets[row], rows.weights[row], rows.pulls[row] = target, bag[row], bag[row] * target
+        if rules.newton:  # in single precision, as scikit-learn has them, so that equal gains are found equal
+            curvature = max(expected[row] * (1 - expected[row]), 1e-16) if rules.classes else 1.0
+            rows.weights[row], rows.pulls[row] = np.float32(bag[row] * curvature), np.float32(rows.pulls[row])
         rows.home[row], rows.bagged[size] = _NOWHERE, row
         size += u8(bag[row] > 0)
     for row in range(root.first_rider, root.end_rider):
@@ -247,7 +252,7 @@ def add_trees(
         if rules.rate:
             _expect(out[0], rules.classes, work.expected)
         for score in range(n_scores):
-            _plant(work.rows, root, y, score if n_scores > 1 else -1, work.expected[score], bags[turn])
+            _plant(rules, work.rows, root, y, score if n_scores > 1 else -1, work.expected[score], bags[turn])
             for w in range(work.constant.shape[1]):
                 work.constant[0, w] = 0
             root.seed = mixed(mixed(mixed(u8(rules.seed)) ^ u8((first + turn) * n_scores + score)))
