@@ -133,7 +133,9 @@ class _Fits:
         if job.curve:
             test = dataset.rows(job.portion).test
             held = Held(take(dataset.y, test), self.evaluator.scorekeeper.weights_on(test))
-            outcome.rounds, outcome.lowest, responses = dispatcher.read_curve(job.setting, fold, job.curve, held)
+            outcome.rounds, outcome.lowest, outcome.cut_short, responses = dispatcher.read_curve(
+                job.setting, fold, job.curve, held
+            )
             if responses and not self.evaluator.fits_whole(job):
                 return responses
             remaining = [job := job.settled(outcome.rounds)]

@@ -66,6 +66,7 @@ class Reading(NamedTuple):
 
     rounds: int  # the allowed number that is nearest to the best
     lowest: float | None  # of its loss, where the library lets it be followed
+    cut_short: bool  # whether the clock stopped it
     responses: Responses | None  # at that number, if it grew so many
 
 
@@ -82,6 +83,7 @@ class Boosting(TreeEnsemble):
 
     default_rounds = 100
     curves: Mapping[str | None, Any] = {}  # the library's name for each curve that it can follow
+    shapes: Mapping[str, tuple[Any, ...]] = {}  # small, middling and large trees, of which one suits most tables
 
     @property
     def rounds_names(self) -> Collection[str]:
@@ -116,17 +118,18 @@ class Boosting(TreeEnsemble):
             fold, y = replace(fold, y=codes), np.searchsorted(classes, y)
         model, best, grown = self.fit_to_turn(step, fold, Held(take(y, rows), take(held.weights, rows), rows), watcher)
         rounds, lowest = curve.nearest(min(round(_BEYOND * best), grown)), min(watcher.lowest, default=None)
+        cut_short = grown - best < patience and watcher.is_late()
         if rounds > grown >= curve.allowed[0] and grown - best < patience:  # the clock or the bar stopped it
             rounds = curve.allowed[bisect_right(curve.allowed, grown) - 1]
         if rounds > grown:
-            return Reading(rounds, lowest, None)
+            return Reading(rounds, lowest, cut_short, None)
         own = self.truncated(model, fold.X_test, rounds)
         answers = Responses.of_average(
             step.template, classes, own.methods["predict" if classes is None else "predict_proba"]
         )
         answers.methods |= {name: own.methods[name] for name in own.methods.keys() & {"decision_function"}}
         answers.approximate = own.approximate
-        return Reading(rounds, lowest, answers)
+        return Reading(rounds, lowest, cut_short, answers)
 
     def rounds_space(self) -> dict[str, Any]:
         """The part of the default space that every booster has."""

@@ -34,6 +34,14 @@ class LightGBM(Boosting):
 
     types = both_roles("lightgbm.LGBM")
     curves = {None: "", "log loss": "_logloss", "squared error": "l2", "absolute error": "l1", "auc": "auc"}
+    shapes = {
+        "learning_rate": (0.12, 0.15, 0.15),
+        "num_leaves": (5, 14, 80),
+        "min_child_samples": (15, 5, 10),
+        "colsample_bytree": (0.35, 0.5, 0.7),
+        "subsample": (0.8, 0.9, 0.85),
+        "reg_lambda": (3, 1, 1),
+    }
     allowed = {
         **any_data(
             "n_estimators learning_rate num_leaves max_depth min_child_samples min_data_in_leaf min_child_weight "

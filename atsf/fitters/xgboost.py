@@ -26,6 +26,16 @@ class XGBoost(Boosting):
 
     types = both_roles("xgboost.XGB")
     curves = {None: "", "log loss": "logloss", "squared error": "rmse", "absolute error": "mae", "auc": "auc"}
+    shapes = {
+        "learning_rate": (0.12, 0.15, 0.15),
+        "max_depth": (2, 4, 8),
+        "min_child_weight": (2, 1, 1),
+        "colsample_bytree": (0.35, 0.5, 0.7),
+        "subsample": (0.8, 0.9, 0.85),
+        "reg_lambda": (3, 1, 1),
+        "reg_alpha": (0, 0, 0),
+        "gamma": (0, 0, 0),
+    }
     allowed = {
         **any_data(
             "n_estimators learning_rate max_depth max_leaves grow_policy max_bin min_child_weight gamma max_delta_step "

@@ -64,11 +64,14 @@ class Problem:
                 return point
         return None
 
-    def towards_untuned(self, point: np.ndarray, space: Space) -> np.ndarray:
-        """A point of a space with one branch, with the estimator's own values wherever the space has them or near."""
-        moved = point.copy()
+    def towards(self, point: np.ndarray, space: Space, params: dict[str, Any]) -> np.ndarray:
+        """A point of a space with one branch, moved to some values wherever the space has them or near.
+
+        Where none is given, it is moved to the estimator's own.
+        """
+        moved, params = point.copy(), self._given_params | params
         for dim in space.branches[0] if len(space.branches) == 1 else ():
-            if dim.name in self._given_params and (place := dim.nearest(self._given_params[dim.name])) is not None:
+            if dim.name in params and (place := dim.nearest(params[dim.name])) is not None:
                 moved[dim.column : dim.column + dim.width] = place
         return moved
 

@@ -94,6 +94,7 @@ class Outcome:
     plain_score_time: float = 0.0  # and what scoring would take, with no work shared
     rounds: int | None = None  # as read off the curve
     lowest: float | None = None  # of that curve
+    cut_short: bool = False  # whether the clock stopped it before it had turned
     stopped: dict[str, float] = field(default_factory=dict)  # what a validation set decided for a booster
     approximate: bool = (
         False  # whether the estimator's own fit might score otherwise, by its random stream or tolerance

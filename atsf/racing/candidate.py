@@ -33,6 +33,7 @@ class Candidate:
         self.setting, self.point = setting, point
         self.protected = False  # whether it gets every split, whatever its scores
         self.reading = reading  # the job that reads a booster's rounds, until it has run on a whole split
+        self.allowance: float | None = None  # the seconds that this job may take, if they have been planned
         self.outcomes: dict[Portion, Outcome] = {}
         self.deepest: Portions = ()  # the portions that it has run with the largest share of the rows
         self.elapsed = 0.0  # seconds into the search at its last fit

@@ -44,9 +44,10 @@ class Exploration:
             race.hurries = True
             self._run_heats(most - min(N_SLOWED, most // 4), self.rates)
             race.out_of_time = False
-            for setting in self.rates.slowed():
+            for setting, seconds in self.rates.slowed():
                 for slowed in self.proposals.if_new(setting, None) if len(self.table.candidates) < most else ():
                     slowed.protected = True  # on the first split, the luck that chose its leader is against it
+                    slowed.allowance = seconds
                     self._run_heat([slowed])
         self._run_heats(most, None)
         self._score_untuned()

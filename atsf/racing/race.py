@@ -37,7 +37,7 @@ class RaceOptions:
     drop_probability: float | None  # None for no race
     beta: float | None  # the sacrificial weight; None if memorisation is only to decide ties
     fewest: int  # how many of the best finish, dominated or not
-    may_shorten: bool  # whether, where fits are dear, as few splits will do as hold enough test rows
+    enough_rows: int | None  # where fits are dear, as few splits will do as hold so many test rows; None to keep all
     protected: Collection[Key]  # these get every split: starting points, and an earlier search's finalists
 
 
@@ -48,7 +48,7 @@ class Race:
         self.problem, self.scheduler, self.rungs, self.options = problem, scheduler, rungs, options
         self.table, self.budget = scheduler.table, scheduler.budget
         self.rule = problem.rule
-        self._may_shorten = options.may_shorten
+        self._enough_rows = options.enough_rows
         self.archive: list[Candidate] = []  # best first
         self.upcoming: list[Candidate] = []  # the next generation, if it is known
         self.out_of_time = False
@@ -237,10 +237,10 @@ class Race:
         if self.table.in_doubt(rung.new):  # let the others show whether the split or the candidate is at fault
             self._fit([c for c in generation if c.deepest and not c.failure], rung.judged_on, len(later) + 1)
         self.archive = [c for c in self.archive if not c.failure]
-        if self._may_shorten and (ran := [c for c in alive if c.has(rung.new)]):
+        if self._enough_rows and (ran := [c for c in alive if c.has(rung.new)]):
             seconds = statistics.median(self.budget.cost(c, rung.new[0]) for c in ran)
-            test_rows = len(self.problem.dataset.rows(rung.new[0]).test)
-            self.rungs, self._may_shorten = self.rungs.shortened(test_rows, seconds / (self.budget.limit or 1)), False
+            fewest = math.ceil(self._enough_rows / len(self.problem.dataset.rows(rung.new[0]).test))
+            self.rungs, self._enough_rows = self.rungs.shortened(fewest, seconds / (self.budget.limit or 1)), None
 
     def _ahead(self, alive: list[Candidate], step: int) -> Iterator[tuple[Candidate, Portion]]:
         """Fits for idle workers, the most pressing first. Whoever has got past the first split will mostly finish."""

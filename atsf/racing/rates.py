@@ -15,6 +15,9 @@ from atsf.racing.rounds import RoundsReader, ascending
 _QUICK = 0.08, 0.3  # the rates to explore at, or those of the space that are nearest
 _SLOWER = 3  # so many times, without a time limit
 _LEAST_SLOWER = 1.5  # a smaller change gains less than it costs
+_MOST_SLOWER = 8  # beyond which a slower rate gains next to nothing
+_UNFINISHED = 2.5  # times its rounds, a fit that the clock cut short is taken to need
+_FOR_EACH_SLOWED = 25  # candidates
 _MOST_HELD = 0.45  # of max_time
 _MARGIN = 1.2  # on the predicted time
 _ON_TOP = 2.2  # the refit, the subsamples and the sacrificial fit, in fits on one split
@@ -46,32 +49,49 @@ class Rates:
 
     def held_seconds(self) -> float:
         """The time that slowing the leaders should be left. Until someone has finished, that comes first."""
-        needs = sum(self._seconds(c) * self._slowest(c) for c in self._leaders()) if self.race.incumbent else 0.0
-        return min(_MARGIN * needs, _MOST_HELD * (self.race.budget.limit or 0))
+        leaders = self._leaders() if self.race.incumbent else []
+        needs = sum(self._seconds(c) * self._slowest(c) * (_UNFINISHED if _is_cut_short(c) else 1) for c in leaders)
+        return min(_MARGIN * needs * (len(self.race.all_splits) + _ON_TOP), _MOST_HELD * (self.race.budget.limit or 0))
 
-    def slowed(self) -> Iterator[Setting]:
-        """Each leader in turn, at the slowest rate that there is time for by then."""
+    def slowed(self) -> Iterator[tuple[Setting, float]]:
+        """Each leader in turn, at the slowest rate that there is time for by then, with the seconds for one fit.
+
+        One that the clock cut short first needs more rounds at its own rate.
+        """
+        budget = self.race.budget
         for leader in self._leaders():
-            budget, rate = self.race.budget, leader.setting.params[self.name]
-            affordable = (budget.left - budget.reserve) / self._seconds(leader) if budget.limit else _SLOWER
-            rates = [
-                v for v in self.values if rate / min(affordable, self._slowest(leader)) <= v <= rate / _LEAST_SLOWER
-            ]
+            seconds = (budget.left - budget.reserve - budget.audit) / (len(self.race.all_splits) + _ON_TOP)
+            affordable, rate = (
+                seconds / self._seconds(leader) if budget.limit else _SLOWER,
+                leader.setting.params[self.name],
+            )
+            if _is_cut_short(leader) and affordable >= _LEAST_SLOWER:
+                rates = [v for v in self.values if v < rate]
+                rates = [v for v in rates if v >= rate / min(affordable / _UNFINISHED, self._slowest(leader))] or rates[
+                    -1:
+                ]
+            else:
+                rates = [v for v in self.values if _LEAST_SLOWER <= rate / v <= min(affordable, self._slowest(leader))]
             if rates:
-                yield self.race.problem.space.setting(leader.setting.params | {self.name: min(rates)})
+                yield self.race.problem.space.setting(leader.setting.params | {self.name: min(rates)}), seconds
 
     def _leaders(self) -> list[Candidate]:
+        """The longer that a search has gone on, the less its best few differ, and the more of them are worth a try."""
         ran = [c for c in self.race.table.candidates if c.point is not None and c.deepest and c.status != Status.FAILED]
-        return best_first(ran)[:N_SLOWED]
+        return best_first(ran)[: max(N_SLOWED, len(ran) // _FOR_EACH_SLOWED if self.race.budget.limit else 0)]
 
     def _seconds(self, candidate: Candidate) -> float:
-        """Of a whole evaluation at its own rate."""
-        splits = self.race.all_splits
-        return max(self.race.budget.cost(candidate, splits[0], typical=True), 1e-6) * (len(splits) + _ON_TOP)
+        """Of one fit at its own rate."""
+        return max(self.race.budget.cost(candidate, self.race.all_splits[0], typical=True), 1e-6)
 
     def _slowest(self, candidate: Candidate) -> float:
         """How many times slower the space lets it go."""
         params = candidate.setting.params
-        return float(
-            min(params[self.name] / min(self.values), self.most_rounds / (_SPARE_ROUNDS * params[self.rounds]))
+        by_rounds = self.most_rounds / (
+            _SPARE_ROUNDS * params[self.rounds] * (_UNFINISHED if _is_cut_short(candidate) else 1)
         )
+        return float(min(params[self.name] / min(self.values), by_rounds, _MOST_SLOWER))
+
+
+def _is_cut_short(candidate: Candidate) -> bool:
+    return any(outcome.cut_short for portion, outcome in candidate.outcomes.items() if portion.share == 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from atsf.core.dimensions import Dimension
 from atsf.core.goal import Goal
@@ -58,6 +59,14 @@ class RoundsReader:
     def read_in(self, branch: list[Dimension] | None) -> Dimension | None:
         """That range, if the rounds are read in place of being searched."""
         return self.rounds_in(branch) if self._chooses and branch else None
+
+    def first_shapes(self) -> list[dict[str, Any]]:
+        """The settings that an expert would try first, where the rounds are read."""
+        fitter, branches = fitter_for(last_step(self.problem.builder.estimator)), self.problem.space.branches
+        if not (isinstance(fitter, Boosting) and self.read_in(branches[0])):
+            return []
+        shapes = zip(*fitter.shapes.values(), strict=True)
+        return [{self.path + name: value for name, value in zip(fitter.shapes, shape, strict=True)} for shape in shapes]
 
     def opened(self, setting: Setting, proposed: bool) -> Job | None:
         """The job that reads a setting's rounds, on any portion. None if it keeps those that it has."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +13,6 @@ from atsf.problem.jobs import Portion, Portions
 _SMALLEST_SUBSAMPLE = 1000  # on fewer rows, the fixed cost of a fit eats up the saving
 _GROWTH = 4  # from one subsample to the next
 _FEWEST_TO_SCREEN = 12  # with fewer candidates, checking the subsamples' order would take a real fit of nearly all
-_ENOUGH_TEST_ROWS = 2000  # beyond these, time is better spent on more candidates than on more splits
 _SHARE_OF_CANDIDATE = 0.035  # of max_time, for all its splits
 _MOST_SPLIT_RUNGS = 10  # with more splits, as in leave-one-out, several go on one rung, as judging takes time too
 
@@ -32,10 +30,10 @@ class Rungs(NamedTuple):
     subsamples: Portions  # smallest first
     splits: list[Rung]
 
-    def shortened(self, test_rows: int, share_of_time: float) -> Rungs:
-        """With fewer splits, where each has many test rows and one fit takes much of the time limit."""
+    def shortened(self, fewest: int, share_of_time: float) -> Rungs:
+        """With fewer splits, down to ``fewest``, where one fit takes much of the time limit."""
         affordable = round(_SHARE_OF_CANDIDATE / max(share_of_time, 1e-9))
-        return self._replace(splits=self.splits[: max(math.ceil(_ENOUGH_TEST_ROWS / test_rows), affordable)])
+        return self._replace(splits=self.splits[: max(fewest, affordable)])
 
 
 def _shares(subsample: str | float | None, n_train: int) -> list[float]:

@@ -35,7 +35,7 @@ class Scheduler:
         owners = [(c.job(portion), c) for c in candidates for portion in portions if portion not in c.outcomes]
         if reading:
             seconds, bars = self.budget.patience(turn), self._bars(reading, portions[0])
-            owners = [(job.limited(seconds, bars.get(c, math.inf)), c) for job, c in owners]
+            owners = [(job.limited(c.allowance or seconds, bars.get(c, math.inf)), c) for job, c in owners]
         jobs, by_key = [job for job, _ in owners], {job.key: c for job, c in owners}
         spare = (c.job(portion) for c, portion in ahead if not (c.reading or c.failure or portion in c.outcomes))
         if self.budget.limit is None:  # split by split shares the most work; under a limit, the best must come first

@@ -43,6 +43,7 @@ from atsf.search.checks import drop_probability
 _ENSEMBLE_FINALISTS = 16
 USUAL_CANDIDATES = 60  # for n_iter="auto", without max_time
 _FEWEST_FINALISTS = 3  # a winner, and runners-up to compare it with
+_ENOUGH_TEST_ROWS = 1000  # beyond these, or twice as many for a blend, short time is better spent on more candidates
 _INSTANT_FINALISTS = 6  # where a fit takes about a millisecond
 
 
@@ -132,11 +133,12 @@ def _race_options(search: Any, problem: Problem, checkpoint: Checkpoint | None) 
     if checkpoint:  # earlier finalists have nothing left to fit
         protected += [s for s in checkpoint.inherited if all(Job(s, Portion(split)) in checkpoint for split in splits)]
     beta = None if isinstance(search.sacrificial_weight, str) else float(search.sacrificial_weight)
+    may_shorten = search.cv is None and search.max_time is not None and drop_probability(search) is not None
     return RaceOptions(
         drop_probability=drop_probability(search),
         beta=beta if problem.objectives.sacrificial else 0.0,
         fewest=_fewest_finalists(search, problem),
-        may_shorten=search.cv is None and search.max_time is not None and drop_probability(search) is not None,
+        enough_rows=_ENOUGH_TEST_ROWS * (2 if search.ensemble else 1) if may_shorten else None,
         protected={setting.key for setting in protected},
     )
 
