@@ -1,10 +1,10 @@
-# Each command makes its own virtual environment. Choose another interpreter with `make test PYTHON=python3.13`,
-# and another scikit-learn with `SKLEARN=1.7`.
-PYTHON ?= python3
+# Each command makes its own virtual environment, with the Python that .python-version names, or with `PYTHON=python3.15`.
+PYTHON ?= python$(shell cat .python-version)
+EXTRA ?= test
 WORKERS ?= 2
 TAG := $(shell $(PYTHON) -c "import sys; print('%d.%d' % sys.version_info[:2])")
 DEMO := .venv-demo-$(TAG)
-TEST := .venv-test-$(TAG)$(SKLEARN:%=-sklearn-%)
+TEST := .venv-test-$(TAG)
 
 # Only the modules that are used get compiled, and only once.
 unexport PYTHONDONTWRITEBYTECODE
@@ -25,7 +25,7 @@ pytest: $(TEST)/ready
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(TEST)/bin/python -m pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
 $(DEMO)/ready: WANTED = .
-$(TEST)/ready: WANTED = '.[test]' $(SKLEARN:%='scikit-learn==%.*')
+$(TEST)/ready: WANTED = '.[$(EXTRA)]'
 $(DEMO)/ready $(TEST)/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-compile uv

@@ -1,7 +1,5 @@
 """Opening a stored search. Pickles of format 1, from atsf 0.1.0, name internal classes, and are converted here."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

@@ -1,7 +1,5 @@
 """Tuning a classifier that has nothing to fit, from subsampled evaluations (Fieldsend and Everson 2008)."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +24,7 @@ from atsf.selection.models import Member
 from atsf.selection.out_of_fold import OutOfFold, OwnMetric
 from atsf.selection.scored_rows import Finalist, ScoredRows
 
-Classify = Callable[[dict[str, Any], Any], Any]
+type Classify = Callable[[dict[str, Any], Any], Any]
 
 
 class _Sampler:

@@ -1,7 +1,5 @@
 """One subcommand for each study."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import warnings

@@ -1,7 +1,5 @@
 """Study 1: the strategies of Ditzler's anti-training slides, judged honestly and by the slides' own protocol."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext

@@ -3,8 +3,6 @@
 TPOT pins its own dependencies, so install it in an environment of its own and run ``--only tpot`` there.
 """
 
-from __future__ import annotations
-
 import time
 from functools import cache
 from importlib.util import find_spec

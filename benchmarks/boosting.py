@@ -1,7 +1,5 @@
 """Boosting at working size: test loss against time, beside Optuna and FLAML."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

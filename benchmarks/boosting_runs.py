@@ -1,7 +1,5 @@
 """One run of the boosting study: the boosters, their spaces and the peers."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,7 +31,7 @@ class Booster(NamedTuple):
 def _lightgbm_rounds(model: Any, X: Any, X_held: Any, y: Any, y_held: Any) -> int:
     from lightgbm import early_stopping
 
-    model.fit(X, y, eval_set=[(X_held, y_held)], callbacks=[early_stopping(_PATIENCE, verbose=False)])
+    model.fit(X, y, eval_X=X_held, eval_y=y_held, callbacks=[early_stopping(_PATIENCE, verbose=False)])
     return int(model.best_iteration_)
 
 

@@ -1,7 +1,5 @@
 """Many workers, simulated on Dask's threads by fits that sleep."""
 
-from __future__ import annotations
-
 import time
 from typing import Any, Self
 

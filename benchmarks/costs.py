@@ -1,7 +1,5 @@
 """One classifier for each cost ratio, chosen on training rows alone. The time includes every refit."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from functools import partial

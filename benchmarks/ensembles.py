@@ -1,7 +1,5 @@
 """``ensemble=True`` beside the default search."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,7 +1,5 @@
 """Is ``estimate_`` right on average, does its interval cover, and is ``calibrate=True`` calibrated?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -3,8 +3,6 @@
 To measure 0.1.0 beside it, run ``--only 0.1.0`` with that release of the package in place of this one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

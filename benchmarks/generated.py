@@ -1,7 +1,5 @@
 """Generated data, for the shapes that the catalogue lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

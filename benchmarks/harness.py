@@ -1,7 +1,5 @@
 """What every study shares: options, resumable runs, and writing results."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field

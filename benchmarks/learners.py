@@ -1,7 +1,5 @@
 """Every learner that has a default space, with a grid as people write one."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from sklearn import ensemble, linear_model, naive_bayes, neighbors, neural_network, svm, tree

@@ -1,7 +1,5 @@
 """The default winner beside that of ``sacrificial=()``, and picks under caps beside those from an unraced front."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

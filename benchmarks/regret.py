@@ -1,7 +1,5 @@
 """Regret: the default search's test loss, less that of full cross-validation of the same candidates."""
 
-from __future__ import annotations
-
 import itertools
 import zlib
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Study 2: Fieldsend and Everson's ROC optimisation of a small network, from subsampled evaluations."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Figures 3 to 7 of Fieldsend and Everson, from our runs."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import matplotlib.pyplot as plt

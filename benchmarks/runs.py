@@ -1,7 +1,5 @@
 """Stored runs. Each carries a digest of the code that made it, so that none is reused after that code has changed."""
 
-from __future__ import annotations
-
 import ast
 import hashlib
 import inspect

@@ -1,7 +1,5 @@
 """Every other interface, timed: import, first calls, small grids, pick, workers, growth, memory and max_time."""
 
-from __future__ import annotations
-
 import json
 import os
 import resource

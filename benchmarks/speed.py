@@ -1,7 +1,5 @@
 """atsf beside other tuners: the same space, folds, number of candidates and core, refit included."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The speed study's tables. Each comparison uses the splits that both tuners ran."""
 
-from __future__ import annotations
-
 import pandas as pd
 
 from benchmarks.harness import geometric_mean, mean_and_se

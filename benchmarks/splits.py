@@ -1,7 +1,5 @@
 """The rows that every study trains and tests on."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any, NamedTuple
 

@@ -3,8 +3,6 @@
 The two lists that it prints are those of ``atsf/presets/starts.py``.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

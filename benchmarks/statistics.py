@@ -1,7 +1,5 @@
 """Comparing strategies over many data sets, after Demšar (2006). Tables have data sets as rows; lower is better."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import matplotlib.pyplot as plt

@@ -1,7 +1,5 @@
 """Problems with large test sets: the working-size suite, and generated ones that are built to mislead a race."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """One run of the AutoML study at working size: the systems, and the frames that they get as they are."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """One timed search for the speed study."""
 
-from __future__ import annotations
-
 import math
 import time
 from functools import cache

@@ -1,7 +1,5 @@
 """What the studies of floors and of estimates share: learners, and rows that come in groups or in time."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any

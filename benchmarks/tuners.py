@@ -1,7 +1,5 @@
 """Each tuner as one function: ``(workload, X, y, cv, n_candidates, seed)`` to a refitted model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any

@@ -3,8 +3,6 @@
 AutoGluon pins its own dependencies, so install it in an environment of its own, and run this study there too.
 """
 
-from __future__ import annotations
-
 from importlib.util import find_spec
 
 import numpy as np

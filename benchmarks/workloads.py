@@ -1,7 +1,5 @@
 """The estimators and spaces that the studies tune."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

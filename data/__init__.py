@@ -1,7 +1,5 @@
 """The benchmark data sets: a catalogue and a loader. No rows are kept in the project."""
 
-from __future__ import annotations
-
 import csv
 import hashlib
 import io

@@ -1,7 +1,5 @@
 """The probabilistically non-dominated archive. Equation numbers are those of Fieldsend and Everson (2008)."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from typing import Any

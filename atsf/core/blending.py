@@ -1,7 +1,5 @@
 """The weights of a blend: greedy selection with replacement (Caruana et al. 2004), on an out-of-fold loss."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

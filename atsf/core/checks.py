@@ -1,7 +1,5 @@
 """Errors that give the value, the cause and the remedy."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """Rows of data, in whatever container they came."""
 
-from __future__ import annotations
-
 from collections.abc import Sized
 from typing import Any
 

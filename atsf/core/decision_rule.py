@@ -3,8 +3,6 @@
 The race, ``pick``, each resample of an estimate and a blend all apply a goal through this one class.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +16,7 @@ from atsf.core.metrics import GAPS, RATES, SIDED, Counts, Truth, rate_view
 from atsf.core.thresholds import Curve, curve
 
 _LOPSIDED = ("sensitivity", "recall", "specificity", "precision")  # with no floor, a trivial threshold maximises these
-Given = Mapping[str, np.ndarray]  # values at each threshold, of metrics that counts do not give
+type Given = Mapping[str, np.ndarray]  # values at each threshold, of metrics that counts do not give
 OFFERED = ""  # among those, says which thresholds can be chosen
 UNSTEADY = (
     "unsteady {}".format

@@ -1,7 +1,5 @@
 """The kinds of value that a space can hold for one parameter, and how coordinates from 0 to 1 stand for them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The look that all plots share. Import it only to draw, as matplotlib is slow to import."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import matplotlib.pyplot as plt

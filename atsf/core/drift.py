@@ -4,8 +4,6 @@ A threshold is chosen on fold models, and put on a refit. A penalty weighs less 
 responses may have another scale. The step from half of a fold's rows to all of them shows which way it goes.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Digests of data, estimators and callables, which stay the same from one process to the next."""
 
-from __future__ import annotations
-
 import hashlib
 import inspect
 import random
@@ -32,6 +30,8 @@ def fingerprint(value: Any) -> str:
 
 class Fingerprinter:
     """Walks a value down to its numbers and text. Use each for one value."""
+
+    met_bytecode = False  # whose digest changes with the release of Python
 
     def __init__(self) -> None:
         self._met: dict[int, tuple[Any, str]] = {}  # each with its digest; holding it keeps others from taking its id
@@ -111,6 +111,7 @@ class Fingerprinter:
         if isinstance(value, ModuleType):
             return (value.__name__,)
         if isinstance(value, CodeType):
+            self.met_bytecode = True
             return value.co_code, value.co_names, value.co_consts
         if isinstance(value, property):
             return (value.fget,)
@@ -150,7 +151,7 @@ class Fingerprinter:
 def _is_fitted(estimator: Any) -> bool:
     try:
         check_is_fitted(estimator)
-    except (NotFittedError, TypeError, AttributeError):  # the last two for what has parameters, but is no estimator
+    except NotFittedError, TypeError, AttributeError:  # the last two for what has parameters, but is no estimator
         return False
     return True
 

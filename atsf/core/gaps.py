@@ -3,8 +3,6 @@
 Counts here have an axis of groups before that of the two classes.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from atsf.core.metrics import GAPS, Counts, Truth, ratio

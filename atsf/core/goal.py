@@ -1,7 +1,5 @@
 """What a user wants of a model: floors, limits, costs, or a metric."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

@@ -5,8 +5,6 @@ the metric and their spread is its sampling error (jackknife pseudo-values). Hig
 With two classes, class 1 is the positive one. Among many, one may be named as such.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -80,8 +78,8 @@ class Truth(NamedTuple):
         return self._replace(y=self.y[rows], weights=self.weights[rows], sensitive=sensitive)
 
 
-Rate = Callable[[Counts], np.ndarray]
-View = Callable[[Truth, np.ndarray], np.ndarray]
+type Rate = Callable[[Counts], np.ndarray]
+type View = Callable[[Truth, np.ndarray], np.ndarray]
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

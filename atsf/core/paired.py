@@ -1,7 +1,5 @@
 """Candidates' scores on one objective, unit by unit, and the paired comparisons that follow from them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

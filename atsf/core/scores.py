@@ -3,8 +3,6 @@
 Each gives NaN where the score is not well defined, which leaves such cases to scikit-learn.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +11,7 @@ import numpy as np
 
 from atsf.core.metrics import RANKING_VIEWS, REGRESSION_VIEWS, RESPONSE_VIEWS, Truth, View
 
-Score = Callable[[Truth, np.ndarray], float]
+type Score = Callable[[Truth, np.ndarray], float]
 
 
 def r2(truth: Truth, predicted: np.ndarray) -> float:

@@ -1,7 +1,5 @@
 """From a ``param_grid`` to points in the unit cube, and back."""
 
-from __future__ import annotations
-
 import copy
 import itertools
 import math
@@ -16,7 +14,7 @@ from atsf.core.dimensions import Dimension, Listed, Narrowed, Vector, dimension,
 from atsf.core.fingerprint import fingerprint
 from atsf.core.values import is_plain
 
-Key = tuple[tuple[str, str], ...]
+type Key = tuple[tuple[str, str], ...]
 _EDGE = 1e-9  # keeps quantiles finite, and inside a discrete support
 
 

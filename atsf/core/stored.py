@@ -1,7 +1,5 @@
 """The version of what a pickle of a search, a front or a member holds: plain data and public names."""
 
-from __future__ import annotations
-
 from typing import Any
 
 FORMAT = 2

@@ -1,7 +1,5 @@
 """Values and tables, as plain text and as HTML."""
 
-from __future__ import annotations
-
 import html
 import textwrap
 from typing import Any
@@ -50,7 +48,7 @@ def text_table(rows: list[list[Any]]) -> str:
     """Rows under a header, in aligned columns."""
     cells = _cells(rows)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)
 
 
 def labelled_lines(rows: list[tuple[str, str]]) -> str:

@@ -1,7 +1,5 @@
 """Every decision threshold of a model, from its out-of-fold response."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

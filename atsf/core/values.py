@@ -1,7 +1,5 @@
 """Questions about single values: parameters, arguments and estimators."""
 
-from __future__ import annotations
-
 from numbers import Integral, Real
 from typing import Any
 

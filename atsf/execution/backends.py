@@ -1,7 +1,5 @@
 """From ``n_jobs``, ``fit_timeout`` and joblib's active backend to the workers that run a search."""
 
-from __future__ import annotations
-
 import joblib
 from joblib.parallel import get_active_backend
 

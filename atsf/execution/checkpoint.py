@@ -4,22 +4,21 @@ A resumed search replays its seeded course from the start, and finds the stored 
 course cannot be followed again, as after a change of space, it *inherits* the stored candidates.
 """
 
-from __future__ import annotations
-
 import io
 import itertools
 import json
 import sqlite3
+import sys
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from atsf.core.fingerprint import fingerprint
+from atsf.core.fingerprint import Fingerprinter
 from atsf.core.space import Setting, Space
 from atsf.execution.checkpoint_format_1 import Format1Fingerprinter, forget_lost_fits
 from atsf.execution.job_names import JobNames
@@ -28,7 +27,7 @@ from atsf.problem.jobs import Job, Outcome
 
 FORMAT = 2
 SPACE = "space (param_grid)"  # the one part of a search that may change
-_COURSE = "course"
+_COURSE, _PYTHON = "course", "python"
 _MOST_UNSAVED = 100  # outcomes held back while the file cannot be written
 _ARRAYS = ("predicted", "response")  # in the columns "predicted" and "confidence"
 _COLUMNS = "job, fields, predicted, confidence"
@@ -77,7 +76,9 @@ class Checkpoint:
 
         ``replays`` says whether the search would take the same course each time.
         """
-        identity = {"seed": str(seed)} | {name: fingerprint(value) for name, value in parts.items()}
+        walkers = {name: Fingerprinter() for name in parts}
+        identity = {"seed": str(seed), _PYTHON: sys.implementation.cache_tag}
+        identity |= {name: walker.digest(parts[name]) for name, walker in walkers.items()}
         self._names = JobNames(space)
         with ExitStack() as stack:
             with self.store.explaining_errors():
@@ -90,7 +91,9 @@ class Checkpoint:
                 if self._format == 1:
                     self._open_format_1(identity, parts)
                 else:
-                    self._require_same([n for n in identity if n != SPACE and identity[n] != self._identity.get(n)])
+                    self._to_confirm = identity, self._compare(identity, walkers)
+                if self._to_confirm and not (self._to_confirm[1] and self._stored):
+                    self._adopt(identity)
                 self._inherit(identity[SPACE], replays)
             try:
                 yield
@@ -153,22 +156,27 @@ class Checkpoint:
             what = "seed (random_state)" if "seed" in others else ", ".join(others)  # a seed changes other parts too
             raise ValueError(self.store.refusal(what))
 
+    def _compare(self, digests: dict[str, str], walkers: Mapping[str, Fingerprinter]) -> list[str]:
+        """Refuse the parts that differ. Return those that may differ only in the Python that compiled them."""
+        others = [name for name in ("seed", *walkers) if name != SPACE and digests[name] != self._identity.get(name)]
+        moved = self._identity.get(_PYTHON) != sys.implementation.cache_tag
+        recompiled = [name for name in walkers if moved and name in others and walkers[name].met_bytecode]
+        self._require_same([name for name in others if name not in recompiled])
+        return recompiled
+
     def _open_format_1(self, identity: dict[str, str], parts: dict[str, Any]) -> None:
         walkers = {name: Format1Fingerprinter() for name in parts if name in self._identity}
         digests = {"seed": identity["seed"]} | {name: walker.digest(parts[name]) for name, walker in walkers.items()}
-        self._require_same([name for name in digests if name != SPACE and digests[name] != self._identity[name]])
+        recompiled = self._compare(digests, walkers)
         self._is_other_format_1_space = digests[SPACE] != self._identity[SPACE]
         if not self._is_other_format_1_space:
             self._stored = {self._names.renamed(job): job for job in self._stored}
         elif any("'#" in job for job in self._stored):  # only the old space can say which objects those were
             self._require_same([SPACE])
-        if blind := [name for name, walker in walkers.items() if walker.blind]:
-            self._to_confirm = identity, blind
-        if not (blind and self._stored):
-            self._upgrade(identity)
+        self._to_confirm = identity, [name for name, walker in walkers.items() if walker.blind or name in recompiled]
 
     def _confirm(self, job: Job, outcome: Outcome) -> None:
-        """Format 1 cannot tell if what a callable reads has changed. So one stored fit is repeated, and compared."""
+        """Where digests cannot tell if a callable has changed, one stored fit is repeated, and compared."""
         assert self._to_confirm is not None
         stored = self.load(job)
         if stored is None or stored.error or outcome.error or not outcome.scores:
@@ -178,7 +186,15 @@ class Checkpoint:
         same = all(np.isclose(ours[name], theirs.get(name, np.inf), equal_nan=True) for name in names)
         self._require_same([] if same else blind)
         with self.store.explaining_errors():
+            self._adopt(identity)
+
+    def _adopt(self, identity: dict[str, str]) -> None:
+        """The stored search is this one. Note its digests as they are now."""
+        if self._format == 1:
             self._upgrade(identity)
+        elif identity[_PYTHON] != self._identity.get(_PYTHON):
+            self._write_identity(identity | {n: v for n, v in self._identity.items() if n in (SPACE, _COURSE)}, ())
+        self._to_confirm = None
 
     def _upgrade(self, identity: dict[str, str]) -> None:
         with self._db:
@@ -189,7 +205,6 @@ class Checkpoint:
         checksums = "ALTER TABLE outcomes ADD COLUMN crc INTEGER", f"UPDATE outcomes SET crc = crc({_COLUMNS})"
         self._write_identity(identity, checksums)
         self._verify()
-        self._to_confirm = None
 
     def __contains__(self, job: Job) -> bool:
         return self._names.of(job) in self._stored
@@ -238,7 +253,7 @@ class Checkpoint:
             warnings.warn(f"Cannot save to {self.store.path} ({error}). The search goes on; {remedy}.", stacklevel=2)
 
     def _flush(self) -> sqlite3.Error | None:
-        if self._unsaved and self._format == FORMAT:
+        if self._unsaved and not self.in_doubt:
             try:
                 with self._db:
                     self._db.executemany("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?)", self._unsaved)

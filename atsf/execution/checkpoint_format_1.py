@@ -1,7 +1,5 @@
 """Opening a checkpoint of format 1, whose digests covered less, and which kept the fits that the machine had lost."""
 
-from __future__ import annotations
-
 import inspect
 import json
 import re
@@ -70,6 +68,7 @@ class Format1Fingerprinter(Fingerprinter):
         read = [function.__globals__[name] for name in code.co_names if name in function.__globals__]
         missed = (*read, *(value for value in held if not is_plain(value)))
         self.blind |= any(not inspect.ismodule(value) and package_of(value) not in KNOWN_BY_NAME for value in missed)
+        self.met_bytecode = True
         return function.__qualname__, code.co_code, code.co_names, list(filter(is_plain, (*code.co_consts, *held)))
 
 

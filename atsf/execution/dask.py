@@ -1,7 +1,5 @@
 """Jobs on a Dask cluster. A plugin takes the data to each worker once, and to any worker that joins or restarts."""
 
-from __future__ import annotations
-
 import threading
 import uuid
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Runs jobs: fits, and has the answers scored. This is what a worker holds."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Hashable, Iterator
@@ -26,7 +24,7 @@ from atsf.problem.callbacks import Hooks, Watch
 from atsf.problem.dataset import Dataset, Rows
 from atsf.problem.jobs import SACRIFICIAL, Job, Outcome
 
-Batch = list[Job]  # jobs on one fold that can share a fit, in the order in which they must run
+type Batch = list[Job]  # jobs on one fold that can share a fit, in the order in which they must run
 
 
 @dataclass

@@ -1,7 +1,5 @@
 """Errors and warnings from fits: how they are recorded, and which errors are the machine's and not the candidate's."""
 
-from __future__ import annotations
-
 import inspect
 import re
 import sys

@@ -1,7 +1,5 @@
 """The names under which jobs are stored, and the way back from a name to its setting."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections import Counter
@@ -48,7 +46,7 @@ class JobNames:
             try:
                 if key != UNTUNED.key:
                     found.append(self.space.setting({name: self._value(token) for name, token in key}))
-            except (ValueError, SyntaxError):
+            except ValueError, SyntaxError:
                 continue
         return found
 

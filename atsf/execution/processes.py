@@ -1,7 +1,5 @@
 """Worker processes on this machine, from loky."""
 
-from __future__ import annotations
-
 import contextlib
 import multiprocessing
 import os
@@ -24,7 +22,7 @@ from atsf.problem.jobs import Outcome
 
 _IDLE_SECONDS = 300  # a process ends when it has had nothing to do for this long, as joblib's do
 _LOADS = 4  # loky judges growth from a process's first task, so the second load at the latest stays
-Limits = tuple[tuple[str, str], ...]  # environment variables
+type Limits = tuple[tuple[str, str], ...]  # environment variables
 
 
 def thread_limits(backend: Any, size: int) -> Limits:

@@ -1,7 +1,5 @@
 """Gets each job's outcome once: from work done ahead, from the checkpoint, or from the workers."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator

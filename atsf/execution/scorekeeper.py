@@ -1,7 +1,5 @@
 """Turns a model's answers on one split into scores, and into the predictions that the search keeps."""
 
-from __future__ import annotations
-
 import math
 import time
 import warnings

@@ -1,7 +1,5 @@
 """Where a checkpoint's database lies: in a file, or for ``warm_start`` in the search itself."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from collections.abc import Iterator

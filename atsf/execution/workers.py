@@ -1,7 +1,5 @@
 """Where jobs run: here, on remote workers, or through any other joblib backend."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import deque
@@ -14,8 +12,8 @@ import joblib
 from atsf.execution.evaluator import Batch, Evaluator
 from atsf.problem.jobs import Job, Outcome
 
-Gate = Callable[[Job], bool]  # asked just before a job starts
-Results = Iterator[tuple[Job, Outcome]]
+type Gate = Callable[[Job], bool]  # asked just before a job starts
+type Results = Iterator[tuple[Job, Outcome]]
 _PARCEL_SECONDS = 0.05  # quick jobs travel together, up to about this much work; a trip takes about a millisecond
 _LOCAL_SECONDS = 0.2  # of instant fits before workers are worth starting; a default search of them ends within it
 

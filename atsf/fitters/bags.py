@@ -1,18 +1,13 @@
 """The weight that each tree of an ensemble gives to each training row."""
 
-from __future__ import annotations
-
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import sklearn
 from sklearn.utils import compute_sample_weight
 
 from atsf.fitters.fold import Fold
 
-# From scikit-learn 1.9, a forest draws rows in proportion to their weights. Before, it weighted the rows that it drew.
-DRAWS_BY_WEIGHT = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 _VALUES_AT_ONCE = 2**16
 
 
@@ -25,15 +20,14 @@ def n_draws(max_samples: Any, weights: np.ndarray) -> int:
     """The size of a bootstrap sample."""
     if max_samples is None or isinstance(max_samples, Integral):
         return int(max_samples or len(weights))
-    return max(int(max_samples * weights.sum()) if DRAWS_BY_WEIGHT else round(max_samples * len(weights)), 1)
+    return max(int(max_samples * weights.sum()), 1)
 
 
 def bootstraps(fold: Fold, weights: np.ndarray, size: int, balanced: bool, rng: np.random.Generator) -> np.ndarray:
-    """A block of samples with replacement. With ``balanced``, the classes weigh the same in each."""
+    """A block of samples, drawn by weight. With ``balanced``, the classes weigh the same in each."""
     n = len(weights)
-    by_weight = DRAWS_BY_WEIGHT and np.ptp(weights) > 0
-    drawn = rng.choice(n, (trees_at_once(n), size), p=weights / weights.sum() if by_weight else None)
-    bags = np.array([np.bincount(rows, minlength=n) for rows in drawn]) * (1.0 if DRAWS_BY_WEIGHT else weights)
+    drawn = rng.choice(n, (trees_at_once(n), size), p=weights / weights.sum() if np.ptp(weights) else None)
+    bags = np.array([np.bincount(rows, minlength=n) for rows in drawn], dtype=float)
     if balanced:
         bags *= [compute_sample_weight("balanced", fold.labels()[1], indices=rows) for rows in drawn]
     return np.asarray(bags)

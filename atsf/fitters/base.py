@@ -1,7 +1,5 @@
 """The fitter protocol: all that atsf knows of one learner. The base class knows nothing, and serves any estimator."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
@@ -19,7 +17,7 @@ from atsf.problem.builder import fit_model
 INSTANT_ROWS = 1000
 _ROWS_THAT_REPAY = 1000  # on so many rows, even a few candidates repay the third of a second that Numba takes to load
 _FEWEST_SECONDS = 15  # a shorter max_time could go largely on compiling
-Allowed = Mapping[str, Callable[[Any], bool]]  # for each parameter, a test of its value
+type Allowed = Mapping[str, Callable[[Any], bool]]  # for each parameter, a test of its value
 
 
 class Step(NamedTuple):

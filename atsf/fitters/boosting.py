@@ -1,7 +1,5 @@
 """What boosters have in common: a fit can follow its loss on a fold's test rows, and be cut back to where it turned."""
 
-from __future__ import annotations
-
 import math
 import time
 from bisect import bisect_right

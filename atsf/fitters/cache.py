@@ -1,17 +1,14 @@
 """The memory in which one worker keeps shared work."""
 
-from __future__ import annotations
-
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 MEMORY_BUDGET = 512 * 2**20  # bytes of shared work that each worker may hold
-T = TypeVar("T")
 
 
 def n_bytes(value: Any) -> int:
@@ -37,12 +34,12 @@ class Cache:
         """The value under a key, or None."""
         return self._held[key][0] if key in self._held else None
 
-    def get(self, key: Hashable, build: Callable[[], T]) -> T:
+    def get[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """The value under a key, built if it is not held."""
         if (held := self._held.get(key)) is not None:
             self._held.move_to_end(key)
             self.saved += held[2]
-            return cast("T", held[0])
+            return held[0]
         start = time.perf_counter()
         value = build()
         if (size := n_bytes(value)) <= self.budget:

@@ -1,7 +1,5 @@
 """CatBoost."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Collection
 from types import SimpleNamespace

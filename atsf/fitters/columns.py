@@ -1,7 +1,5 @@
 """A fold's columns, sorted once for every tree that is grown on them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

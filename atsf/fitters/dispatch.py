@@ -1,7 +1,5 @@
 """Hands each candidate to the fitter that claims it, and otherwise to the estimator's own fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The squared distances between a fold's rows, in the form that the SVM's solver reads."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Under a race, a booster's fold is binned once, and each candidate grows on those bins round by round."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

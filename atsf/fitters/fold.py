@@ -1,7 +1,5 @@
 """The training and test rows of one fit, and the work on them that candidates share."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Hashable
@@ -12,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array, compute_class_weight
 
-from atsf.fitters.cache import Cache, T, n_bytes
+from atsf.fitters.cache import Cache, n_bytes
 
 
 def is_clean(X: Any) -> bool:
@@ -54,7 +52,7 @@ class Fold:
         """Copies of X, y and the fit parameters."""
         return private_copy(self.X), private_copy(self.y), {k: private_copy(v) for k, v in self.fit_params.items()}
 
-    def shared(self, name: str | tuple[Any, ...], build: Callable[[], T]) -> T:
+    def shared[T](self, name: str | tuple[Any, ...], build: Callable[[], T]) -> T:
         """Work that every candidate on this fold can use."""
         return self.cache.get((self.key, name), build)
 
@@ -65,7 +63,7 @@ class Fold:
     def _as_numbers(self) -> tuple[Any, Any] | None:
         try:
             train, test = (X if is_clean(X) else check_array(X, "csr", dtype=float) for X in (self.X, self.X_test))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
         alike = train.shape[1] == test.shape[1] and sparse.issparse(train) == sparse.issparse(test)
         return (train, test) if alike and train.shape[0] == len(self.y) else None
@@ -113,6 +111,6 @@ class Fold:
                 weights *= compute_class_weight(class_weight, classes=classes, y=classes[codes], sample_weight=counted)[
                     codes
                 ]
-        except (ValueError, TypeError):  # the estimator's own fit will say what is wrong
+        except ValueError, TypeError:  # the estimator's own fit will say what is wrong
             return None
         return weights if weights.shape == (len(self.y),) and 0 < weights.min() <= weights.max() < np.inf else None

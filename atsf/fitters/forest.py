@@ -1,7 +1,5 @@
 """Random forests and extra trees."""
 
-from __future__ import annotations
-
 import copy
 from typing import Any
 

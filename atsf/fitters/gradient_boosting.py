@@ -1,7 +1,5 @@
 """scikit-learn's two kinds of gradient boosting."""
 
-from __future__ import annotations
-
 import itertools
 import time
 from collections import deque

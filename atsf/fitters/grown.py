@@ -3,8 +3,6 @@
 It follows scikit-learn's rules with a random stream of its own, which also breaks ties between equally good splits.
 """
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -171,7 +169,7 @@ class GrownForest(Grown):
         by_class = step.params.get("class_weight")
         if by_class == "balanced_subsample":
             by_class = None if step.params["bootstrap"] else "balanced"
-        return fold.weights(by_class, balance_weights=bags.DRAWS_BY_WEIGHT)
+        return fold.weights(by_class, balance_weights=True)
 
     def _bags(self, step: Step, fold: Fold, weights: np.ndarray, block: int) -> np.ndarray:
         params = step.params

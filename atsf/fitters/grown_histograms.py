@@ -1,7 +1,5 @@
 """Under a race, the compiled grower stands in for histogram boosting, whose small trees cost far more in Python."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

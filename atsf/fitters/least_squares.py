@@ -1,7 +1,5 @@
 """Under a race, penalised least squares from one matrix of products for each fold."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Collection
 from typing import Any, NamedTuple

@@ -1,8 +1,5 @@
 """LightGBM."""
 
-from __future__ import annotations
-
-import inspect
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -92,23 +89,20 @@ class LightGBM(Boosting):
         return next((params[name] for name in sorted(_PATIENCE) if is_count(params.get(name))), None)
 
     def fit_to_turn(self, step: Step, fold: Fold, held: Held, watcher: Watcher) -> Turned:
-        """LightGBM 4.7 renames the arguments for a validation set."""
+        """With a callback that asks the watcher."""
         import lightgbm
 
         model, (X, y, params), X_held = step.build(), fold.training_data(), take(fold.X_test, held.rows)
         if watcher.metric:
             model.set_params(metric=self._curve(watcher.metric, fold))
-        renamed = "eval_X" in inspect.signature(model.fit).parameters
         X_held = X_held if hasattr(X_held, "shape") else np.asarray(X_held)  # it converts only X itself
-        params |= (
-            {"eval_X": X_held, "eval_y": np.ravel(held.y)} if renamed else {"eval_set": [(X_held, np.ravel(held.y))]}
-        )
+        params |= {"eval_X": X_held, "eval_y": np.ravel(held.y), "eval_sample_weight": [held.weights]}
 
         def stop(env: Any) -> None:  # LightGBM's own callback would drop the trees after the best
             if watcher.stops(*env.evaluation_result_list[0][2:4]):
                 raise lightgbm.callback.EarlyStopException(env.iteration, env.evaluation_result_list)
 
-        model.fit(X, y, eval_sample_weight=[held.weights], callbacks=[stop], **params)
+        model.fit(X, y, callbacks=[stop], **params)
         return Turned(model, watcher.best, max(int(model.n_iter_), 1))
 
     def _curve(self, metric: str | None, fold: Fold) -> str:
@@ -177,7 +171,7 @@ def _smaller_sides(X: Any) -> np.ndarray | None:
             values = np.where(np.isnan(values), np.inf, values)
             middle = np.partition(values, len(values) // 2)[len(values) // 2]
             found.append(max(np.count_nonzero(values < middle), np.count_nonzero(values > middle)))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return np.array(found)
 

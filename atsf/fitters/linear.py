@@ -1,7 +1,5 @@
 """The default spaces of linear models."""
 
-from __future__ import annotations
-
 from scipy.stats import loguniform
 
 from atsf.fitters.base import WithSpace, both_roles

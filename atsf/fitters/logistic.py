@@ -1,7 +1,5 @@
 """Logistic regression. It has no warm starts: they stop at other coefficients than the refit would reach."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Collection
@@ -29,8 +27,8 @@ class Logistic(Fitter):
     allowed = any_data("C alpha penalty l1_ratio solver tol max_iter fit_intercept class_weight random_state")
 
     def default_space(self, params: dict[str, Any]) -> dict[str, Any]:
-        """scikit-learn 1.10 replaces ``C`` with its inverse, ``alpha``."""
-        return {"alpha" if "alpha" in params else "C": loguniform(1e-3, 1e3)}
+        """The penalty: ``alpha``, unless the estimator sets its inverse, ``C``."""
+        return {"alpha" if params["C"] == "deprecated" else "C": loguniform(1e-3, 1e3)}
 
     def fit(self, step: Step, fold: Fold) -> Responses:
         """With one pass over the test rows."""
@@ -56,9 +54,7 @@ class CompiledLogistic(StandIn):
 
     def claims(self, step: Step, fit_params: Collection[str]) -> bool:
         """Only one of ``C`` and ``alpha`` may be set."""
-        return super().claims(step, fit_params) and (
-            step.params["C"] == "deprecated" or step.params.get("alpha", 1) == 1
-        )
+        return super().claims(step, fit_params) and (step.params["C"] == "deprecated" or step.params["alpha"] == 1)
 
     def suits(self, step: Step, fold: Fold) -> bool:
         """Finite numbers, valid weights and more than one class."""

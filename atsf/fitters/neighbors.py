@@ -1,7 +1,5 @@
 """k-nearest neighbours: one search for each fold and metric serves every k and weighting."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Collection
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Under a race, a lean loop stands in for the multi-layer perceptron. It draws the same random numbers."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import warnings

@@ -1,7 +1,5 @@
 """Learners of which atsf knows only a default space, or how their time grows. Each is fitted by its own ``fit``."""
 
-from __future__ import annotations
-
 from scipy.stats import loguniform
 
 from atsf.fitters.base import Fitter, WithSpace, both_roles

@@ -1,7 +1,5 @@
 """Pipelines: each distinct prefix is fitted once for each fold."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The pieces that default spaces are made of."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

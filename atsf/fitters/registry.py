@@ -1,7 +1,5 @@
 """Every fitter. A new one takes a file in this folder, and a line here."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a fitter gives back: a model's answers on the test rows, with or without the model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

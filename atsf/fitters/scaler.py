@@ -1,7 +1,5 @@
 """A default StandardScaler, whose input checks would cost more than a whole fit of a small SVM."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

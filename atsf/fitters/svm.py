@@ -1,7 +1,5 @@
 """Kernel SVMs. With the RBF kernel, the solver in ``kernels/smo.py`` fits every C and gamma from a fold's distances."""
 
-from __future__ import annotations
-
 import time
 from functools import cache
 from typing import Any, NamedTuple

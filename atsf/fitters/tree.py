@@ -1,7 +1,5 @@
 """A single decision tree. A fold is checked once, and a tree that never met its ``max_depth`` serves deeper limits."""
 
-from __future__ import annotations
-
 import time
 from functools import partial
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """What forests and boosting have in common: one fit scores every smaller number of trees."""
 
-from __future__ import annotations
-
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence

@@ -1,7 +1,5 @@
 """XGBoost."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Collection
 from typing import Any

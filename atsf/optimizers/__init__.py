@@ -1,7 +1,5 @@
 """Optimisers, behind one ask/tell interface."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from atsf.core.checks import unknown

@@ -1,7 +1,5 @@
 """Simulated annealing on the weighted sum of the objectives."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

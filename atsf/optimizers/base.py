@@ -1,7 +1,5 @@
 """The ask/tell interface. Optimisers see points in the unit cube and losses, and know nothing of scikit-learn."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, runtime_checkable
 

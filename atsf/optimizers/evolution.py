@@ -1,7 +1,5 @@
 """The select and vary steps of Fieldsend and Everson's (1+1) evolution strategy (their Algorithm 1)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

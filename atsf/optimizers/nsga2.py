@@ -1,7 +1,5 @@
 """NSGA-II, from pymoo."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

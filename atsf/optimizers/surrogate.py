@@ -1,7 +1,5 @@
 """A Gaussian process of the results so far. It only screens what an optimiser proposes."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import linalg, optimize
 from scipy.special import ndtri

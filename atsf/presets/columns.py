@@ -1,7 +1,5 @@
 """From a frame as people have it to standardised numbers, by steps from scikit-learn and pandas alone."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -26,7 +24,7 @@ from atsf.problem.binding import Bound
 _CALENDAR = "month", "day", "day_of_week", "hour"
 _TOPICS = 30  # the columns that free text becomes
 _PLAIN_CODES = {r"^\s+|\s+$": "", r"^(-?)0*(\d+)(\.0+)?$": r"\1\2"}  # a file that holds only digits reads "01" as 1.0
-Entry = tuple[str, Any, Any]
+type Entry = tuple[str, Any, Any]
 
 
 def _call(method: str, *args: Any) -> FunctionTransformer:
@@ -76,9 +74,8 @@ def _levels(columns: list[Column], regression: bool) -> Iterator[tuple[str, Pipe
     one_hot = OneHotEncoder(max_categories=MOST_LEVELS + 2, handle_unknown="infrequent_if_exist", sparse_output=False)
     yield "levels", make_pipeline(*text, one_hot)
     if columns[0].kind == Kind.MANY_LEVELS:
-        means = TargetEncoder(target_type="continuous" if regression else "auto")
-        takes_splitter = means.get_params().get("shuffle") is not True  # from scikit-learn 1.9
-        means.set_params(**{"cv": KFold(5, shuffle=True, random_state=0)} if takes_splitter else {"random_state": 0})
+        folds = KFold(5, shuffle=True, random_state=0)
+        means = TargetEncoder(target_type="continuous" if regression else "auto", cv=folds)
         yield "means", make_pipeline(*text, means, StandardScaler())
 
 

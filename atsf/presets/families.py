@@ -1,7 +1,5 @@
 """The portfolio's model families: for each a learner, the encoding that suits it, and a space."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
@@ -60,10 +58,6 @@ class Family(NamedTuple):
         """Its part of a portfolio's space, or with ``params`` that of one setting."""
         prefix = "model__regressor__" if isinstance(self.model, TransformedTargetRegressor) else "model__"
         own = self.space if params is None else {name: [value] for name, value in params.items()}
-        if "alpha" in own and hasattr(self.model, "C") and not hasattr(self.model, "alpha"):  # before scikit-learn 1.10
-            alphas: Any = own["alpha"]
-            own = {name: source for name, source in own.items() if name != "alpha"}
-            own["C"] = [1 / alphas[0]] if params else loguniform(*(1 / end for end in alphas.support()[::-1]))
         own = own | ({self.rounds: _ROUNDS} if self.rounds else {})
         named = {name if name.startswith("encode__") else prefix + name: source for name, source in own.items()}
         return {"encode": [self.encode], "model": [self.model]} | named

@@ -1,7 +1,5 @@
 """What each column of a frame holds, whatever type it came with. skrub finds the markers, numbers and dates in text."""
 
-from __future__ import annotations
-
 import re
 from enum import Enum, auto
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """A pipeline and a space that choose the model family too."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sklearn.base import clone

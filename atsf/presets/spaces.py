@@ -1,7 +1,5 @@
 """Sound search spaces for common estimators."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sklearn.pipeline import Pipeline

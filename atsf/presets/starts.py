@@ -1,10 +1,8 @@
 """The settings that ``portfolio()`` tries first, in order of worth. ``python -m benchmarks starts`` finds them."""
 
-from __future__ import annotations
-
 from typing import Any
 
-Start = tuple[str, dict[str, Any]]  # a family, and its parameters
+type Start = tuple[str, dict[str, Any]]  # a family, and its parameters
 STARTS: tuple[Start, ...] = (
     (
         "lightgbm",

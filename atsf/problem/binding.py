@@ -1,7 +1,5 @@
 """Steps that take their final form from the data. Each has a ``for_data(X, y)`` that gives a plain estimator."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

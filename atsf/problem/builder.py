@@ -1,7 +1,5 @@
 """Unfitted estimators for settings, seeded and never sharing state with the user's objects."""
 
-from __future__ import annotations
-
 import copy
 from typing import Any
 

@@ -1,30 +1,14 @@
-"""scikit-learn's ``set_callbacks``, which came in its release 1.9. The tasks have GridSearchCV's names and nesting."""
-
-from __future__ import annotations
+"""scikit-learn's ``set_callbacks``. The tasks have GridSearchCV's names and nesting."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.util import find_spec
 from typing import Any
 
 from atsf.core.values import has_callbacks
 
-if find_spec("sklearn.callback"):
-    from sklearn.callback import CallbackSupportMixin, with_callbacks
-else:
-
-    class CallbackSupportMixin:  # type: ignore[no-redef]
-        """Without scikit-learn's callbacks there is nothing to support."""
-
-    def with_callbacks(method: Any) -> Any:
-        """Leave a method as it is."""
-        return method
-
-
-__all__ = ["CallbackSupportMixin", "Hooks", "with_callbacks"]
-Watch = Callable[[Any], AbstractContextManager[Any]]
+type Watch = Callable[[Any], AbstractContextManager[Any]]
 
 
 @dataclass

@@ -1,7 +1,5 @@
 """The data of one search, and the rows that each portion gets."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass
 from functools import cached_property

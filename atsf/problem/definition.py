@@ -1,7 +1,5 @@
 """One search's problem, checked and complete."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

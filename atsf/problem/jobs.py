@@ -1,7 +1,5 @@
 """What goes to a worker, and what comes back."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -20,7 +18,7 @@ class Portion(NamedTuple):
     share: float = 1.0
 
 
-Portions = tuple[Portion, ...]
+type Portions = tuple[Portion, ...]
 SACRIFICIAL = Portion(-1)  # the sacrificial fit, on shuffled labels
 UNTUNED = Setting({}, (("", "untuned"),))  # the estimator as it was given
 

@@ -1,7 +1,5 @@
 """What the arrangement of rows would do to cross-validation: a file sorted by its target, and copies of rows."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -42,7 +40,7 @@ def find_copies(X: Any, y: np.ndarray) -> np.ndarray | None:
     rng = np.random.default_rng(0)
     try:
         cells = _cells(X, rng)
-    except (TypeError, ValueError):  # rows that are no table of plain values
+    except TypeError, ValueError:  # rows that are no table of plain values
         return None
     columns = [*cells.T, y.astype(float).view(np.uint64)]
     if len(y) - len(np.unique(_digests(columns[:: len(columns) // 8 + 1], rng))) < _FEWEST_COPIES * len(y):

@@ -1,7 +1,5 @@
 """The ``objectives`` and ``sacrificial`` arguments."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any

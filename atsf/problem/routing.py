@@ -1,7 +1,5 @@
 """Where the keyword arguments of ``fit`` go: to the estimator, the splitter and each scorer."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -65,8 +63,7 @@ def router(search: Any) -> MetadataRouter:
         scorer = check_scoring(search.estimator, "recall" if spec in ("sensitivity", "specificity") else spec)
         mapping = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
         routes.add(**{f"scorer_{name}": scorer}, method_mapping=mapping)
-    # From scikit-learn 1.10, callbacks ask for metadata too. This method is how an estimator passes that on.
-    return search._add_callback_routing(routes) if hasattr(search, "_add_callback_routing") else routes
+    return search._add_callback_routing(routes)  # callbacks ask for metadata too
 
 
 def with_own_score(scoring: Scoring, search: Any, routed: Routed) -> Scoring:

@@ -1,7 +1,5 @@
 """The ``scoring`` argument, as metrics that the race can look into."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The targets: what kind of problem they make, and which class is positive."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

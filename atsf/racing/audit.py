@@ -1,7 +1,5 @@
 """After the race, a few more fits show how the finalists' figures carry over to a refit, and to new rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from statistics import fmean

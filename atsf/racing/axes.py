@@ -1,7 +1,5 @@
 """What candidates are raced on."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 

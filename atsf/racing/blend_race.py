@@ -1,7 +1,5 @@
 """The race for ``ensemble=True``: a candidate goes on for what it adds to the blend."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from typing import Any

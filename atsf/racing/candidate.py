@@ -1,7 +1,5 @@
 """A candidate, its status, and the one order in which candidates rank."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from enum import StrEnum

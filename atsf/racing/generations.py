@@ -1,7 +1,5 @@
 """The search's loop: ask the optimiser, race the generation, tell the optimiser."""
 
-from __future__ import annotations
-
 import math
 from collections import deque
 

@@ -1,7 +1,5 @@
 """Who goes on: a pure function from paired scores to survivors and reasons."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from enum import StrEnum
 from typing import NamedTuple

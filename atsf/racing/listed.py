@@ -1,7 +1,5 @@
 """Branches of a space that hold one setting each. They are tried first, and show which others are worth searching."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

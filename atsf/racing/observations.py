@@ -1,7 +1,5 @@
 """What an optimiser is told of a generation."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The sacrificial penalty: what memorising costs a finalist, in the units of the main score."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from atsf.core.paired import PairedScores

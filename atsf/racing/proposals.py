@@ -1,7 +1,5 @@
 """Which candidates come next: the given ones, those of single settings in the space, and then the optimiser's."""
 
-from __future__ import annotations
-
 import sys
 from collections import deque
 from typing import NamedTuple

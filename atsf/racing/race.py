@@ -1,7 +1,5 @@
 """The race: a generation climbs the rungs together, and after each the judge says who goes on."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import statistics

@@ -1,7 +1,5 @@
 """A booster's trees are shaped at a quick learning rate. The best shapes then get what is left, at a slower one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Boosting rounds are not guessed. A candidate's first fit reads them off its validation curve, for all its splits."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The rungs that candidates climb: on large data subsamples first, and then split after split."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple

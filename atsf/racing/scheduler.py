@@ -1,7 +1,5 @@
 """Which fit starts next. It has no say in who wins."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 

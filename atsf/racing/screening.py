@@ -4,8 +4,6 @@ A subsample favours simple models, and may show no signal at all. So each step u
 the queue, and goes twice as deep as the last place from which a contender came.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 
@@ -22,7 +20,7 @@ from atsf.racing.table import Table
 _HEAD = 3  # the places that always go up
 _PROBES = 4  # spread evenly over the rest, the last place included
 _BANDS = 10  # of memorisation; a queue is too rough a guide for a finer trade-off
-Fit = Callable[[list[Candidate], Portions, int], None]  # candidates, portions, and the number of the wave
+type Fit = Callable[[list[Candidate], Portions, int], None]  # candidates, portions, and the number of the wave
 
 
 def contenders(paired: PairedScores, drop_probability: float) -> np.ndarray:

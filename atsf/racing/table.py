@@ -1,7 +1,5 @@
 """The table of out-of-fold predictions. Everything after the fitters is a function of it."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """``max_time``: predicts what fits will cost, and lets through only those that leave time for the refit."""
 
-from __future__ import annotations
-
 import math
 import statistics
 import time

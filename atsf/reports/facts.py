@@ -1,7 +1,5 @@
 """What a summary needs beyond a search's public results. It is gathered while the search's parts are at hand."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any, TypedDict

@@ -1,7 +1,5 @@
 """A search's course, with every candidate's score on one footing."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The notes that end a summary: what may be wrong, and what to do about it."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

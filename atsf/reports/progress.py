@@ -1,7 +1,5 @@
 """The progress bar."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

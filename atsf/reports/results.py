@@ -1,7 +1,5 @@
 """``cv_results_``."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection
 from functools import partial
@@ -68,7 +66,7 @@ def cv_results(
         merits = [
             utilities.get(c, mean) for c, mean in zip(candidates, results[f"mean_test_{name}"].tolist(), strict=True)
         ]
-        results[f"rank_test_{name}"] = _ranks(list(map(partial(_rank_key, utilities), candidates, merits)))
+        results[f"rank_test_{name}"] = _ranks(list(map(partial(_rank_key, utilities), candidates, merits, strict=True)))
     objectives = [name for name in table.beneficial_names if name in table.objectives.beneficial]
     for name in (*objectives, *table.objectives.sacrificial_names, "memorization"):
         results[name] = np.array([c.metrics.get(name, math.nan) for c in candidates])

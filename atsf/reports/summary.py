@@ -1,7 +1,5 @@
 """``summary()``: the winner, and how far to trust it, in plain words."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from dataclasses import replace
@@ -19,7 +17,7 @@ from atsf.selection.estimate import Estimate
 from atsf.selection.models import FinalModel
 
 _LITTLE, _MUCH = 0.2, 0.7  # of shuffled targets
-Rows = list[tuple[str, str]]
+type Rows = list[tuple[str, str]]
 
 
 def _classes(search: Any) -> str:

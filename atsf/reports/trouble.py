@@ -1,7 +1,5 @@
 """What the user is told of candidates that failed or have no score."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Checks of ATSFSearchCV's arguments that need no data."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The methods and attributes that a fitted search passes on to its best estimator."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any

@@ -1,7 +1,5 @@
 """From a search's arguments and data to its problem. Every refusal comes here, before any fit."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """ATSFSearchCV."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import Counter
@@ -9,6 +7,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils.validation import check_is_fitted
 
 from atsf.core.goal import Goal
@@ -17,7 +16,7 @@ from atsf.core.text import html_table, labelled_lines
 from atsf.execution.checkpoint import Checkpoint
 from atsf.execution.failures import recording, reissue
 from atsf.execution.stores import File, Memory
-from atsf.problem.callbacks import CallbackSupportMixin, Hooks, subtask, with_callbacks
+from atsf.problem.callbacks import Hooks, subtask
 from atsf.problem.dataset import Dataset
 from atsf.problem.scoring import own_scorer, scorer_specs
 from atsf.racing.audit import Audit

@@ -1,7 +1,5 @@
 """The estimators that a space can make, and the check of its parameters' names."""
 
-from __future__ import annotations
-
 import difflib
 import inspect
 import re
@@ -37,7 +35,7 @@ def find_variants(builder: Builder, space: Space) -> list[Any]:
 def _built(builder: Builder, params: dict[str, Any]) -> Any:
     try:
         return builder.build(params)
-    except (ValueError, AttributeError, TypeError):  # a name that this variant lacks; another may have it
+    except ValueError, AttributeError, TypeError:  # a name that this variant lacks; another may have it
         return None
 
 
@@ -69,7 +67,7 @@ def _takes(variant: Any, listed: dict[str, Any], dim: Dimension, hints: set[str]
         return False
     try:
         clone(variant).set_params(**{dim.name: clone(dim.examples()[0], safe=False)})
-    except (ValueError, AttributeError, TypeError, KeyError):
+    except ValueError, AttributeError, TypeError, KeyError:
         return False
     return True
 

@@ -1,7 +1,5 @@
 """Puts together the parts that run one call to ``fit``."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager

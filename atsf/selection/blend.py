@@ -1,7 +1,5 @@
 """Blends of finalists, and their answers."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

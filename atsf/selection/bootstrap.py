@@ -1,7 +1,5 @@
 """Resamples that repeat a choice, and score it on the rows that they left out (Tsamardinos et al. 2018)."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np
@@ -17,7 +15,7 @@ from atsf.selection.out_of_fold import OutOfFold
 
 N_RESAMPLES = 400  # ten of them lie beyond each end of the interval
 _LEVELS = 120  # thresholds for each class that a resample chooses among
-Samples = dict[str, np.ndarray]
+type Samples = dict[str, np.ndarray]
 
 
 def resamples(n_units: int, seed: int, n: int = N_RESAMPLES) -> np.ndarray:

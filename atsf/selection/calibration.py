@@ -1,7 +1,5 @@
 """Responses as probabilities, by the sigmoid that CalibratedClassifierCV would fit."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Choosing a finalist, and its threshold, by a decision rule."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

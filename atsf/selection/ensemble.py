@@ -1,7 +1,5 @@
 """``ensemble=True``: the final model that is a weighted blend of finalists."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any

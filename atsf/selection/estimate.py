@@ -1,7 +1,5 @@
 """What to expect on new data: scores corrected for the choice among many, and for the refit's further rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

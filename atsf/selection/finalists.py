@@ -1,7 +1,5 @@
 """From the table to the front: who the finalists are, and which of them no other dominates."""
 
-from __future__ import annotations
-
 from statistics import fmean
 from typing import Any, NamedTuple
 

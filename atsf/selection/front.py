@@ -1,7 +1,5 @@
 """The Pareto front."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, overload

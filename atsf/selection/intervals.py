@@ -1,7 +1,5 @@
 """Where the middle 95% of the resamples is too narrow: few rows, heavy tails, few splits, and splits that differ."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,7 +15,7 @@ from atsf.selection.out_of_fold import OutOfFold
 
 _BEYOND_CHANCE, _FAR = 1e-3, 4  # the p-value of the splits' spread, and how many times that of their rows it is
 _MOST_VIEWED = 10  # classes; the view of a rate takes time cubic in their number
-Reach = tuple[float, float]  # below and above an estimate
+type Reach = tuple[float, float]  # below and above an estimate
 
 
 class Spread(NamedTuple):

@@ -1,7 +1,5 @@
 """Pictures of one model's out-of-fold answers. Each function draws on matplotlib axes and returns them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

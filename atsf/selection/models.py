@@ -1,7 +1,5 @@
 """Final models: what a search or a pick hands to the user."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """What a front keeps of its search: the finalists' out-of-fold predictions, and every metric that follows from them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A scorer that atsf cannot look into is run again on stored answers: at another threshold, or for a blend."""
 
-from __future__ import annotations
-
 import math
 import pickle
 import warnings
@@ -118,7 +116,7 @@ def jackknife(recipe: Recipe, rows: ScoredRows, finalist: Finalist) -> np.ndarra
         for block in np.unique(np.concatenate(blocks))
     ]
     return np.asarray(
-        split_scores(recipe, rows, finalist, None).mean() + (len(without) - 1) * (np.mean(without) - without)
+        split_scores(recipe, rows, finalist, None).mean() + (len(without) - 1) * (np.mean(without) - np.array(without))
     )
 
 

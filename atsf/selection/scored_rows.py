@@ -1,7 +1,5 @@
 """The test rows of a search, and one model's answers on them."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Thresholds and calibration, put on an estimator with nothing but scikit-learn."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

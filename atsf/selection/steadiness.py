@@ -3,8 +3,6 @@
 A tree's few leaves fall differently in each fit, so its refit misses a floor more often than sampling error explains.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from atsf.selection.scored_rows import ScoredRows

@@ -136,7 +136,6 @@ class Priced:
 
 
 def test_format_1_is_checked_by_a_fit_where_its_digests_are_blind_and_loses_the_machines_failures(tmp_path):
-    pytest.importorskip("sklearn", "1.9", reason="0.1.0 ran on no earlier release, whose scorers have other digests")
     path = Path(shutil.copy(Path(__file__).with_name("checkpoint-format-1-priced.sqlite"), tmp_path))
     saved = path.read_bytes()
     with pytest.raises(ValueError, match="different scoring"):
@@ -154,6 +153,22 @@ def test_an_edited_cost_matrix_is_refused(search, data):
     costs[1, 0] = 6
     with pytest.raises(ValueError, match="different scoring"):
         search.fit(*data)
+
+
+def test_a_scorer_that_another_python_compiled_is_checked_by_a_fit(search, data):
+    def as_if_by_another_python():
+        with closing(sqlite3.connect(search.checkpoint)) as db, db:
+            db.execute("UPDATE search SET value = 'other' WHERE name IN ('python', 'scoring')")
+
+    search.set_params(scoring=make_scorer(lambda truth, said: np.mean(truth == said))).fit(*data)
+    scores = search.cv_results_["mean_test_score"]
+    as_if_by_another_python()
+    assert len(fits_of(search, data)) == 1
+    np.testing.assert_array_equal(search.cv_results_["mean_test_score"], scores)
+    assert fits_of(search, data) == []
+    as_if_by_another_python()
+    with pytest.raises(ValueError, match="different scoring"):
+        search.set_params(scoring=make_scorer(lambda truth, said: np.mean(truth != said))).fit(*data)
 
 
 def test_a_frames_types_belong_to_its_identity(search, binary):
@@ -198,7 +213,7 @@ def test_a_second_search_on_one_file_is_turned_away(search, data):
         lambda saved: saved[: len(saved) // 2],
         lambda saved: saved[:50],
         lambda saved: saved[:8192] + bytes(4096) + saved[12288:],
-        lambda saved: saved.replace(b'"score": 0.', b'"score": 9.', 1),
+        lambda saved: saved.replace(b'"score": 0.', b'"score": 9.'),
     ],
 )
 def test_a_damaged_file_is_called_damaged_and_kept(search, data, damage):

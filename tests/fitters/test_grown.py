@@ -66,8 +66,6 @@ def test_where_nothing_is_left_to_chance_the_answers_are_the_estimators(stem, fi
                 "class_weight": [None, "balanced", {"a": 3}][seed % 3],
             }
         model = model_for(stem, n_classes, **{"min_samples_leaf": 8} | limits | fixed)
-        if model.criterion == "friedman_mse":  # older releases' default, with whose gains the grower steps aside
-            model.set_params(min_impurity_decrease=0.0, max_leaf_nodes=None)
         ours, theirs = answers(model, fold_of(X, y, n=300, sample_weight=weights[:300]))
         assert np.mean(abs(ours - theirs) > 1e-9) <= 0.02, model  # two columns may still part a small node alike
 

@@ -38,7 +38,7 @@ def assert_same_answers(model, fold, atol):
 
 
 @pytest.mark.parametrize("form, atol", [(np.asarray, 1e-8), (sparse.csr_matrix, 5e-3)])
-@pytest.mark.parametrize("n_features, n_classes", itertools.product([6, 300], [0, 2, 3]))
+@pytest.mark.parametrize("n_features, n_classes", [*itertools.product([6, 300], [0, 2, 3])])
 def test_ridge_agrees(form, atol, n_features, n_classes):
     for seed, (alpha, intercept) in enumerate(itertools.product([100, 900], [True, True, False, False])):
         X, y, fit_params = linear_problem(seed, n_features, n_classes)
@@ -72,7 +72,7 @@ def logistic(C, **settings):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
-@pytest.mark.parametrize("n_features, n_classes", itertools.product([6, 300], [2, 3]))
+@pytest.mark.parametrize("n_features, n_classes", [*itertools.product([6, 300], [2, 3])])
 def test_logistic_regression_stops_where_the_estimator_does(form, n_features, n_classes):
     for seed, C in enumerate([1e-4, 1e-4, 1, 1, 1e4, 1e4]):
         X, y, fit_params = linear_problem(seed, n_features, n_classes)

@@ -13,12 +13,8 @@ import skops.io
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.inspection import permutation_importance
-from sklearn.preprocessing import StandardScaler
 
 from atsf import ATSFSearchCV, Goal, portfolio
-
-# scikit-learn 1.7 cannot read the column names of a recent polars frame.
-POLARS = hasattr(StandardScaler().fit(pl.DataFrame({"a": [1.0]})), "feature_names_in_")
 
 
 def messy(n, seed):
@@ -62,7 +58,7 @@ def test_the_portfolio_prepares_every_container_alike():
     frame, y, prepare = frame[["number", "colour", "flag"]], signal > 0, portfolio()[0][:-1]
     expected = prepare.fit_transform(frame, y)
     polars = pl.DataFrame({name: [None if pd.isna(v) else v for v in frame[name].tolist()] for name in frame})
-    frames = *[polars] * POLARS, frame.convert_dtypes(), frame.astype(object), frame.set_axis([7, 0, 1], axis=1)
+    frames = polars, frame.convert_dtypes(), frame.astype(object), frame.set_axis([7, 0, 1], axis=1)
     for X in (*frames, frame.to_numpy(), frame.to_numpy().tolist()):
         np.testing.assert_allclose(prepare.fit_transform(X, y), expected)
 
@@ -83,7 +79,7 @@ def test_a_rows_preparation_does_not_depend_on_its_batch():
     assert np.isfinite(prepare.transform(sparse_row)).all()
 
 
-@pytest.mark.parametrize("container", [pd.DataFrame, *[pl.DataFrame] * POLARS])
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
 def test_the_portfolio_reads_columns_by_name(container):
     rng = np.random.default_rng(0)
     columns = {"age": rng.normal(size=80), "size": rng.normal(size=80), "town": rng.choice(["a", "b"], 80).tolist()}
@@ -212,7 +208,7 @@ def test_plain_weights_reach_every_member_of_a_blend(goal):
     X = np.random.default_rng(0).normal(size=(400, 3))
     trusted = np.arange(400) % 5 < 2
     y = (X[:, 0] + X[:, 1] ** 2 > 1) == trusted
-    search = ATSFSearchCV(*portfolio(), n_iter=5, cv=2, ensemble=True, goal=goal, random_state=0)
+    search = ATSFSearchCV(*portfolio(), n_iter=8, cv=2, ensemble=True, goal=goal, random_state=0)
     assert search.fit(X, y, sample_weight=np.where(trusted, 1, 0.01)).ensemble_
     assert search.score(X[trusted], y[trusted]) > 0.85
 

@@ -21,7 +21,7 @@ def known_estimators():
     for _, kind in all_estimators(["classifier", "regressor"]):
         try:
             default_space(kind())
-        except (TypeError, ValueError, FutureWarning):
+        except TypeError, ValueError, FutureWarning:
             continue
         yield kind()
 

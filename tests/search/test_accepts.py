@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
+from sklearn import callback
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
@@ -88,9 +89,7 @@ def test_a_wrong_refit_name_is_named(binary):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_callbacks_see_grid_searchs_tasks_and_change_no_result(binary, tmp_path, n_jobs):
-    callback = pytest.importorskip("sklearn.callback")
-
-    class Recorder(*[callback.FitCallback] * (not getattr(callback.FitCallback, "_is_protocol", False))):
+    class Recorder(callback.FitCallback):
         def __init__(self, path):
             self.path = path
 

@@ -1,7 +1,5 @@
 """Compiled code. Importing a module compiles its kernels, or loads them from the cache, so fitters do so late."""
 
-from __future__ import annotations
-
 import sys
 import zlib
 from functools import cache

@@ -1,7 +1,5 @@
 """Compiling with Numba. Kernels release the GIL and allocate nothing: their callers give them their memory."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Distances between all pairs of rows, from the differences themselves, so that equal rows are exactly zero apart."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from atsf.fitters.columns import LANES

@@ -3,8 +3,6 @@
 Numba vectorises only the innermost loop. With these, a loop over rows can work on many columns at once.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -4,8 +4,6 @@ So it stops about where that does, even where that is short of the optimum. The 
 Thuente (1994). Coefficients have a row for each output, which ends in the intercept.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

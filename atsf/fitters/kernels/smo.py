@@ -9,8 +9,6 @@ A *table* gives squared distances. It has a column for each row of the data, and
 from each training row, or each feature's values, from which they are worked out when they are needed.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

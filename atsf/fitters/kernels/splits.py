@@ -4,8 +4,6 @@ A gain is the fall in impurity times weight. With one output the impurity is the
 of Gini's. With an output for each class it is Gini's. Entropy is in nats.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the tree grower is told, and the memory that it works in."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -5,8 +5,6 @@ that follows from its parent's. A tree is therefore the same however deep it goe
 cut back in several ways.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
