@@ -10,7 +10,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import Options
 
 STUDIES = {
-    "boosting": "LightGBM, XGBoost and CatBoost under a time limit, beside Optuna and FLAML",
+    "boosting": "LightGBM under a time limit, beside Optuna and FLAML",
+    "other_boosters": "the same for XGBoost and CatBoost",
+    "million": "the same for LightGBM on a million rows",
+    "unknown": "ten parameters of an estimator that atsf knows nothing of, beside TPE",
     "speed": "atsf beside other tuners, for each kind of learner",
     "regret": "the default search beside full cross-validation of the same candidates",
     "memorization": "what the sacrificial objectives buy, and the size of the archive",

@@ -16,15 +16,15 @@ SECONDS = (4, 20, 100)
 _BASE = "optuna_folds", 20  # every loss is given against this one's
 
 
-def _cases(options: Options) -> Iterator[Case]:
-    if options.quick:
-        case = {"library": "lightgbm", "dataset": "outliers", "seed": 0, "seconds": 0.3}
-        yield from (case | {"tuner": tuner} for tuner in ("atsf", "optuna_folds", "optuna_holdout"))
-        return
+def _cases(options: Options, libraries: dict[str, slice]) -> Iterator[Case]:
     sets = [name for kind in (TUNING if options.first_split else REPORT) for name in kind]
-    for library, names in (("lightgbm", sets), ("xgboost", sets[::2]), ("catboost", sets[1::2])):
+    for library, part in libraries.items():
+        if options.quick:
+            case = {"library": library, "dataset": "outliers", "seed": 0, "seconds": 0.1}
+            yield from (case | {"tuner": tuner} for tuner in ("atsf", "optuna_holdout"))
+            continue
         for seconds in SECONDS:
-            for case in options.grid(names, 2):
+            for case in options.grid(sets[part], 2):
                 yield from ({"library": library, **case, "seconds": seconds, "tuner": t} for t in TUNERS)
 
 
@@ -57,11 +57,16 @@ def _draw(tables: dict[str, pd.DataFrame], path: Path) -> None:
     plt.close(figure)
 
 
-def run(options: Options) -> None:
-    """Give each tuner each time limit. Losses are compared by the logarithm of their ratio."""
-    runs = options.measure(_cases(options), measure)
+def compare(options: Options, libraries: dict[str, slice]) -> None:
+    """Give each tuner each time limit, on each library's sets. Losses are compared by the logarithm of their ratio."""
+    runs = options.measure(_cases(options, libraries), measure)
     tables = {str(library): _table(own) for library, own in runs.groupby("library", sort=False)}
-    _draw(tables, options.path("boosting.png"))
+    _draw(tables, options.path(f"{options.study}.png"))
     options.write(
         {f"{library}: test loss against Optuna's on folds at 20 s": table for library, table in tables.items()}
     )
+
+
+def run(options: Options) -> None:
+    """LightGBM, on every set."""
+    compare(options, {"lightgbm": slice(None)})
