@@ -58,8 +58,8 @@ class Scorekeeper:
 
     @cached_property
     def _keeps_margins(self) -> bool:
-        """Ranking scorers and calibration prefer margins, which still differ where probabilities round to 0 or 1."""
-        return self.calibrating or any(metric.label in RANKING_VIEWS for metric in self._metrics)
+        """Ranking scorers prefer margins, which still differ where probabilities round to 0 or 1."""
+        return any(metric.label in RANKING_VIEWS for metric in self._metrics)
 
     def score(self, responses: Responses, X: Any, rows: np.ndarray, outcome: Outcome) -> None:
         """Fill in an outcome from a model's answers on a split's test rows."""

@@ -24,7 +24,8 @@ class Exploration:
     """Fills a race's table, heat by heat."""
 
     def __init__(self, race: Race, plan: Plan, optimizer: Optimizer, reader: RoundsReader) -> None:
-        self.race, self.table, self.plan, self.rates = race, race.table, plan, Rates.of(race, reader)
+        self.race, self.table, self.plan = race, race.table, plan
+        self.rates = Rates(race, *ranges) if (ranges := reader.rates_and_rounds()) else None
         self.proposals = Proposals(
             race, plan, optimizer, reader, self.rates.space if self.rates else race.problem.space
         )
@@ -39,7 +40,6 @@ class Exploration:
         """Race until the candidates or the time run out. With rates to slow, a first stage leaves them their share."""
         race, most = self.race, self.plan.most
         if self.rates:
-            race.hurries = True
             self._run_heats(most - min(N_SLOWED, most // 4), self.rates)
             race.out_of_time = False
             for setting, seconds in self.rates.slowed():

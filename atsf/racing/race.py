@@ -37,6 +37,7 @@ class RaceOptions:
     fewest: int  # how many of the best finish, dominated or not
     enough_rows: int | None  # where fits are dear, as few splits will do as hold so many test rows; None to keep all
     protected: Collection[Key]  # these get every split: starting points, and an earlier search's finalists
+    hurries: bool = False  # whether a later stage, at a slower learning rate, is to give the winner
 
 
 class Race:
@@ -50,7 +51,6 @@ class Race:
         self.archive: list[Candidate] = []  # best first
         self.upcoming: list[Candidate] = []  # the next generation, if it is known
         self.out_of_time = False
-        self.hurries = False  # whether a later stage, and not this one, is to give the winner
         self._drop_probability = options.drop_probability or 0.8  # with no race, it only marks the archive
 
     @property
@@ -86,7 +86,7 @@ class Race:
                 candidate.drop()
             for candidate in entrants:
                 candidate.resume()
-        if not self.hurries:
+        if not self.options.hurries:
             self._recall()
 
     def _recall(self) -> None:
@@ -255,7 +255,9 @@ class Race:
 
     def _weighs_memorization(self, step: int, alive: list[Candidate]) -> bool:
         """Whether a rung needs it. Under a time limit it waits until fewer are left."""
-        early = self.budget.limit is not None and (step == 0 or self.hurries) and step < len(self.rungs.splits) - 1
+        early = (
+            self.budget.limit is not None and (step == 0 or self.options.hurries) and step < len(self.rungs.splits) - 1
+        )
         return bool(self.problem.objectives.sacrificial) and not early
 
     def _judge(self, alive: list[Candidate], step: int, n_entrants: int) -> list[Candidate]:
@@ -275,7 +277,7 @@ class Race:
             close=math.ceil(n_entrants * _CLOSE_SHARE ** (step + 1)),
             tolerance=_LARGE_DATA_TOLERANCE if self.rungs.subsamples else 0.0,
         )
-        if self.hurries and self.budget.limit:
+        if self.options.hurries and self.budget.limit:
             policy = Policy(self._drop_probability, fewest=N_SLOWED if not rivals else 1)
         ruling = self._rule(entrants, rung.judged_on, self._field(entrants, rung.judged_on, weighs), policy)
         if final:
@@ -291,7 +293,7 @@ class Race:
 
     def _field(self, entrants: list[Candidate], portions: Portions, weighs: bool) -> Field:
         axes, options = race_axes(self.table, entrants, portions[0]), self.options
-        axes = axes[:1] if self.hurries and self.budget.limit and axes[-1].name == "ranking" else axes
+        axes = axes[:1] if self.options.hurries and self.budget.limit and axes[-1].name == "ranking" else axes
         beta = options.beta or 0.0 if weighs and self.rule.penalises else 0.0
         several = len(portions) > 1 and self.table.splits_stand_alone and not axes[0].pooled
         by_split = [self.table.paired(entrants, (portion,), axes[0]).means for portion in portions] if several else None

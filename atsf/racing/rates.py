@@ -8,7 +8,7 @@ from atsf.core.dimensions import Dimension
 from atsf.core.space import Setting
 from atsf.racing.candidate import Candidate, Status, best_first
 from atsf.racing.race import N_SLOWED, Race
-from atsf.racing.rounds import RoundsReader, ascending
+from atsf.racing.rounds import ascending
 
 _QUICK = 0.08, 0.3  # the rates to explore at, or those of the space that are nearest
 _SLOWER = 3  # so many times, without a time limit
@@ -25,25 +25,13 @@ _SPARE_ROUNDS = 1.15  # a slower rate is given room to turn before the most roun
 class Rates:
     """The learning rates of a search whose rounds are read."""
 
-    def __init__(self, race: Race, dimension: Dimension, rounds: str, most_rounds: int) -> None:
-        self.race, self.name, self.rounds, self.most_rounds = race, dimension.name, rounds, most_rounds
+    def __init__(self, race: Race, dimension: Dimension, rounds: Dimension) -> None:
+        self.race, self.name, self.rounds, self.most_rounds = race, dimension.name, rounds.name, ascending(rounds)[-1]
         places = np.linspace(1e-3, 1 - 1e-3, 200)
         self.values = dimension.decode(np.tile(places[:, None], dimension.column + 1))
         rates = np.array(self.values, dtype=float)
         quick = places[(rates >= min(_QUICK[0], rates.max() / 2)) & (rates <= max(_QUICK[1], rates.min() * 2))]
         self.space = race.problem.space.narrowed(self.name, *(quick[[0, -1]] if len(quick) else places[[0, -1]]))
-
-    @classmethod
-    def of(cls, race: Race, reader: RoundsReader) -> Rates | None:
-        """None unless the space has a range of rates."""
-        branch, *others = race.problem.space.branches
-        rounds, rate = (
-            reader.read_in(branch),
-            next((d for d in branch if d.name == reader.path + "learning_rate"), None),
-        )
-        if others or not (rounds and rate and rate.ordered and all(value > 0 for value in rate.examples())):
-            return None
-        return cls(race, rate, rounds.name, ascending(rounds)[-1])
 
     def held_seconds(self) -> float:
         """The time that slowing the leaders should be left. Until someone has finished, that comes first."""

@@ -58,6 +58,15 @@ class RoundsReader:
         """That range, if the rounds are read in place of being searched."""
         return self.rounds_in(branch) if self._chooses and branch else None
 
+    def rates_and_rounds(self) -> tuple[Dimension, Dimension] | None:
+        """Those two ranges, in a space of one branch that has both, and whose rounds are read."""
+        branch, *others = self.problem.space.branches
+        rounds = self.read_in(branch)
+        rates = next((dim for dim in branch if dim.name == self.path + "learning_rate"), None)
+        if others or not (rounds and rates and rates.ordered and all(value > 0 for value in rates.examples())):
+            return None
+        return rates, rounds
+
     def first_shapes(self) -> list[dict[str, Any]]:
         """The settings that an expert would try first, where the rounds are read."""
         fitter, branches = fitter_for(last_step(self.problem.builder.estimator)), self.problem.space.branches

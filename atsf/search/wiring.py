@@ -99,14 +99,14 @@ def open_exploration(
                     not (search.max_time or search.warm_start),
                 )
             )
-        plan, options = _plan(search, problem, grid, checkpoint), _race_options(search, problem, checkpoint)
+        reader = RoundsReader(problem, evaluator.dispatcher, may_choose=racing and grid is None)
+        plan, options = _plan(search, problem, grid, checkpoint), _race_options(search, problem, checkpoint, reader)
         n_fits = plan.n_candidates * len(splits) if grid and plan.n_candidates and not racing else None
         context = subtask(context, "search", max_subtasks=n_fits, sequential_subtasks=False)
         stack.enter_context(evaluator.hooks.task(context))
         scheduler = Scheduler(
             Table(problem), Runner(evaluator, workers, checkpoint, context, problem.is_untuned), budget
         )
-        reader = RoundsReader(problem, evaluator.dispatcher, may_choose=racing and grid is None)
         yield Exploration(
             (BlendRace if search.ensemble else Race)(problem, scheduler, rungs, options), plan, optimizer, reader
         )
@@ -126,7 +126,7 @@ def _plan(search: Any, problem: Problem, grid: list[Setting] | None, checkpoint:
     return Plan(given, None if search.max_time else USUAL_CANDIDATES + len(given) * new_space, new_space)
 
 
-def _race_options(search: Any, problem: Problem, checkpoint: Checkpoint | None) -> RaceOptions:
+def _race_options(search: Any, problem: Problem, checkpoint: Checkpoint | None, reader: RoundsReader) -> RaceOptions:
     protected, splits = list(problem.starts), range(len(problem.dataset.splits))
     if checkpoint:  # earlier finalists have nothing left to fit
         protected += [s for s in checkpoint.inherited if all(Job(s, Portion(split)) in checkpoint for split in splits)]
@@ -138,6 +138,7 @@ def _race_options(search: Any, problem: Problem, checkpoint: Checkpoint | None) 
         fewest=_fewest_finalists(search, problem),
         enough_rows=_ENOUGH_TEST_ROWS * (2 if search.ensemble else 1) if may_shorten else None,
         protected={setting.key for setting in protected},
+        hurries=reader.rates_and_rounds() is not None,
     )
 
 

@@ -5,6 +5,8 @@ import pytest
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_score
 from sklearn.model_selection import GroupKFold, RepeatedKFold, RepeatedStratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
@@ -113,3 +115,17 @@ def test_weights_that_only_the_fit_asks_for_weigh_the_thresholds_calibration_too
     assert search.best_member_.predictions().score.mean() == pytest.approx(
         search.predict_proba(X)[:, 1].mean(), abs=0.02
     )
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("model", [ExtraTreesClassifier(10, random_state=0), LogisticRegression(), LinearSVC()])
+def test_out_of_fold_probabilities_pass_through_the_shipped_models_sigmoids(model, n_classes):
+    X, y = make_classification(300, 6, n_informative=4, n_classes=n_classes, flip_y=0, random_state=0)
+    kept = np.concatenate([np.flatnonzero(y == label)[:60] for label in range(n_classes)])  # whole fifths of each
+    X, y, settings = X[kept], y[kept], {"calibrate": True, "race": None, "pos_label": 1}
+    table = ATSFSearchCV(model, {}, **settings).fit(X, y).best_member_.predictions().query("split == 0")
+    folds = CalibratedClassifierCV(model).fit(X, y).calibrated_classifiers_
+    for fold in folds:
+        fold.estimator = folds[0].estimator
+    theirs = np.mean([fold.predict_proba(X[table.row])[:, 1] for fold in folds], axis=0)
+    np.testing.assert_allclose(table.score, theirs, atol=0.01)
