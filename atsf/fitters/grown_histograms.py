@@ -92,7 +92,7 @@ class GrownHistograms(Engine, HistGradientBoosting):
         return n <= _MOST_ROWS and n * p <= _MOST_VALUES and kept < fold.cache.budget / 2 and super().suits(step, fold)
 
     def bin(self, step: Step, fold: Fold) -> Columns | None:
-        """Releases of scikit-learn differ in their bins, so they come from one round of its own fit."""
+        """The bins come from one round of scikit-learn's own fit, so that they are its own in any release."""
         X, y, params = fold.training_data()
         model = step.build().set_params(max_iter=1).fit(X, y, **params)
         if model.is_categorical_ is not None:

@@ -1,6 +1,7 @@
 """The ``scoring`` argument, as metrics that the race can look into."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -56,7 +57,7 @@ class Metric:
         """Whether ``sample_weight`` goes to the scorer when metadata routing is off."""
         if hasattr(self.scorer, "_accept_sample_weight"):  # scikit-learn's scorers have no public way to tell
             return bool(self.scorer._accept_sample_weight())
-        return "sample_weight" in inspect.signature(self.scorer).parameters
+        return "sample_weight" in inspect.signature(self.scorer, annotation_format=Format.FORWARDREF).parameters
 
 
 def named_metric(name: str, target: Target) -> Metric:

@@ -56,6 +56,8 @@ class Exploration:
         given_left = len(self.plan.given) - len(self.table.candidates)
         while self._waiting or self._renew(most):
             budget.held = rates.held_seconds() if rates else 0.0
+            if rates and given_left <= 0 and not self.race.can_grow_a_rival:
+                break
             heat = [self._waiting.popleft() for _ in range(min(size, len(self._waiting)))]
             more, given_left = self._run_heat(heat), given_left - len(heat)
             if budget.limit:  # at the end there would be no time

@@ -47,7 +47,9 @@ class Race:
         self.problem, self.scheduler, self.rungs, self.options = problem, scheduler, rungs, options
         self.table, self.budget = scheduler.table, scheduler.budget
         self.rule = problem.rule
-        self._enough_rows = options.enough_rows
+        tested = len(problem.dataset.rows(rungs.splits[0].new[0]).test) if options.enough_rows else 1
+        # What the splits may be cut to, until the first fits have shown how dear they are; 0 if they will stay.
+        self._fewest_splits = min(math.ceil((options.enough_rows or 0) / tested), len(self.all_splits))
         self.archive: list[Candidate] = []  # best first
         self.upcoming: list[Candidate] = []  # the next generation, if it is known
         self.out_of_time = False
@@ -72,6 +74,14 @@ class Race:
     def incumbent(self) -> Candidate | None:
         """The candidate that would be refitted if the search ended now."""
         return self.archive[0] if self.archive else None
+
+    @property
+    def can_grow_a_rival(self) -> bool:
+        """Whether a new booster's first fit would have the time that the incumbent's took."""
+        if not (best := self.incumbent):
+            return True
+        seconds = self.budget.cost(best, self.all_splits[0], typical=True)
+        return self.budget.patience(Turn(1, True, best, len(self.all_splits))) >= seconds
 
     @property
     def promising(self) -> list[Candidate]:
@@ -155,7 +165,8 @@ class Race:
         ranked: bool = True,
         ahead: Iterable[tuple[Candidate, Portion]] = (),
     ) -> None:
-        self.scheduler.fit(candidates, portions, Turn(rungs_left, ranked, self.incumbent, len(self.all_splits)), ahead)
+        n_splits = self._fewest_splits or len(self.all_splits)
+        self.scheduler.fit(candidates, portions, Turn(rungs_left, ranked, self.incumbent, n_splits), ahead)
 
     def _within_cap(self, candidates: list[Candidate]) -> list[Candidate]:
         """A cap on memorisation can be checked before any real fit."""
@@ -235,10 +246,10 @@ class Race:
         if self.table.in_doubt(rung.new):  # let the others show whether the split or the candidate is at fault
             self._fit([c for c in generation if c.deepest and not c.failure], rung.judged_on, len(later) + 1)
         self.archive = [c for c in self.archive if not c.failure]
-        if self._enough_rows and (ran := [c for c in alive if c.has(rung.new)]):
+        if self._fewest_splits and (ran := [c for c in alive if c.has(rung.new)]):
             seconds = statistics.median(self.budget.cost(c, rung.new[0]) for c in ran)
-            fewest = math.ceil(self._enough_rows / len(self.problem.dataset.rows(rung.new[0]).test))
-            self.rungs, self._enough_rows = self.rungs.shortened(fewest, seconds / (self.budget.limit or 1)), None
+            self.rungs = self.rungs.shortened(self._fewest_splits, seconds / (self.budget.limit or 1))
+            self._fewest_splits = 0
 
     def _ahead(self, alive: list[Candidate], step: int) -> Iterator[tuple[Candidate, Portion]]:
         """Fits for idle workers, the most pressing first. Whoever has got past the first split will mostly finish."""

@@ -53,9 +53,8 @@ class Rates:
             )
             if _is_cut_short(leader) and affordable >= _LEAST_SLOWER:
                 rates = [v for v in self.values if v < rate]
-                rates = [v for v in rates if v >= rate / min(affordable / _UNFINISHED, self._slowest(leader))] or rates[
-                    -1:
-                ]
+                least = rate / min(affordable / _UNFINISHED, self._slowest(leader))
+                rates = [v for v in rates if v >= least] or rates[-1:]
             else:
                 rates = [v for v in self.values if _LEAST_SLOWER <= rate / v <= min(affordable, self._slowest(leader))]
             if rates:

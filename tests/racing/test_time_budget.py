@@ -5,8 +5,8 @@ import time
 
 import numpy as np
 import pytest
-from lightgbm import LGBMClassifier
-from scipy.stats import randint
+from lightgbm import Booster, LGBMClassifier
+from scipy.stats import loguniform, randint
 from sklearn.datasets import make_classification
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -89,3 +89,22 @@ def test_the_first_booster_gets_its_rounds_though_the_time_went_on_loading(monke
     )
     search = ATSFSearchCV(booster, space, scoring="neg_log_loss", max_time=10, random_state=0).fit(X, y)
     assert search.best_params_["n_estimators"] > 50
+
+
+@pytest.mark.parametrize("max_time, slows", [(2, False), (4, False), (12, True)])
+def test_a_booster_uses_its_time_and_slows_its_rate_only_where_all_splits_can_finish(monkeypatch, max_time, slows):
+    now, update = [0.0], Booster.update
+
+    def timed_update(self, *args, **kwargs):
+        now[0] += 0.002
+        return update(self, *args, **kwargs)
+
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(Booster, "update", timed_update)
+    X, y = make_classification(300, 5, n_informative=3, flip_y=0.2, random_state=0)
+    space = {"n_estimators": randint(1, 2000), "learning_rate": loguniform(0.005, 0.3), "num_leaves": randint(2, 8)}
+    model = LGBMClassifier(verbose=-1, n_jobs=1)
+    search = ATSFSearchCV(model, space, scoring="neg_log_loss", max_time=max_time, random_state=0).fit(X, y)
+    finished = np.array(search.cv_results_["status"]) == "finished"
+    assert (search.cv_results_["param_learning_rate"][finished].min() < 0.075) == slows
+    assert 0.8 * max_time <= now[0] <= 1.1 * max_time
