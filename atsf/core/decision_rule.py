@@ -18,9 +18,8 @@ from atsf.core.thresholds import Curve, curve
 _LOPSIDED = ("sensitivity", "recall", "specificity", "precision")  # with no floor, a trivial threshold maximises these
 type Given = Mapping[str, np.ndarray]  # values at each threshold, of metrics that counts do not give
 OFFERED = ""  # among those, says which thresholds can be chosen
-UNSTEADY = (
-    "unsteady {}".format
-)  # and names the variance of a floor's rate from fit to fit, as ``Goal.assured`` takes it
+# And this names the variance of a floor's rate from fit to fit, as ``Goal.assured`` takes it.
+UNSTEADY = "unsteady {}".format
 
 
 class OperatingPoint(NamedTuple):

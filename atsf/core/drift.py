@@ -11,9 +11,8 @@ from scipy.special import expit, logit
 from scipy.stats import rankdata
 
 _KNOTS = 19  # each is the median of a tenth of the rows, and they overlap by half
-_TRUST = (
-    6  # the power of the two fits' rank correlation by which a step counts; set on the floors benchmark's tuning sets
-)
+# The power of the two fits' rank correlation by which a step counts. It was set on the floors benchmark's tuning sets.
+_TRUST = 6
 
 
 class Drift(NamedTuple):

@@ -18,9 +18,8 @@ from atsf.problem.routing import Routed, routing_enabled
 from atsf.problem.target import Target
 
 SACRIFICIAL_ROWS = 600  # the most rows that a sacrificial fit gets, so that it stays cheap on large data
-_LEAST_TEST_ROWS = (
-    4000  # a subsampled fit is scored on this many, if its split has them: an error is then good to a point
-)
+# A subsampled fit is scored on this many rows, if its split has them: an error is then good to a point.
+_LEAST_TEST_ROWS = 4000
 _LEAST_OF_CLASS = 10  # in a subsample; enough for the inner folds and neighbours that estimators and samplers need
 _MOST_GROUPS = 100  # of people
 _APART_FOLDS = 5

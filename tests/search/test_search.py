@@ -309,3 +309,13 @@ def test_a_default_search_drops_most_candidates_and_shows_progress(binary, capsy
     search = ATSFSearchCV(SVC(), SVM_SPACE, random_state=0, verbose=1).fit(*binary)
     assert search.cv_results_["in_archive"].sum() < 30 and search.cv_results_["n_splits_evaluated"].sum() < 220
     assert "00:00 left, 60 candidates" in capsys.readouterr().err
+
+
+def test_a_scorer_may_be_annotated_with_a_type_that_is_never_imported(binary):
+    def scorer(model: Unimported, X, y, sample_weight=None):  # noqa: F821
+        return model.score(X, y, sample_weight)
+
+    settings, weights = {"cv": KFold(2)}, {"sample_weight": 1.0 + np.arange(240) % 3}
+    ours = ATSFSearchCV(RidgeClassifier(), {"alpha": [1]}, scoring=scorer, **settings).fit(*binary, **weights)
+    theirs = GridSearchCV(RidgeClassifier(), {"alpha": [1]}, scoring="accuracy", **settings).fit(*binary, **weights)
+    assert ours.best_score_ == pytest.approx(theirs.best_score_)
