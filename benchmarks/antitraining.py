@@ -94,7 +94,7 @@ def _on_test(model: Any, data: Split) -> tuple[float, float]:
     return 100 * np.mean(predicted != data.y_test), 100 * f1_score(data.y_test, predicted, average="macro")
 
 
-def _measure(learner: str, dataset: str, seed: int, strategy: str) -> Case:
+def _measure(learner: str, dataset: str, seed: int, strategy: str, n: int = 60) -> Case:
     work, data = workload(learner), split(dataset, seed, None if strategy == UNCAPPED else MAX_TRAIN)
     warm_up("atsf")
     start = time.perf_counter()
@@ -102,7 +102,7 @@ def _measure(learner: str, dataset: str, seed: int, strategy: str) -> Case:
         if strategy == "Fmin":
             model = _fmin(work, data, seed)
         else:
-            model = atsf(work, data.X, data.y, folds(seed), 60, seed, **STRATEGIES.get(strategy, {}))
+            model = atsf(work, data.X, data.y, folds(seed), n, seed, **STRATEGIES.get(strategy, {}))
     seconds, honest = time.perf_counter() - start, _on_test(model, data)
     members = getattr(model, "front_", []) if learner == "svm" and strategy != UNCAPPED else []
     others = [_on_test(m.make_estimator().fit(data.X, data.y), data) for m in members if m.index != model.best_index_]
@@ -173,7 +173,7 @@ def run(options: Options) -> None:
     for learner, splits in {} if options.quick else OTHER_LEARNERS.items():
         chosen = ("None", "F1", "F2", "F3", "default")
         cases += [{"learner": learner, **case, "strategy": s} for case in options.grid(SLIDES, splits) for s in chosen]
-    runs = options.measure(cases, _measure)
+    runs = options.measure([case | {"n": 6} for case in cases] if options.quick else cases, _measure)
     tables = {f"Honest, {learner}": _overview(group) for learner, group in runs.groupby("learner", sort=False)}
     svm = runs[(runs.learner == "svm") & (runs.strategy != UNCAPPED)]
     if _errors(svm, "error").shape[1] == len(names) - 1:

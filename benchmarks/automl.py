@@ -97,7 +97,7 @@ def _compare(runs: pd.DataFrame) -> pd.DataFrame:
 
 def run(options: Options) -> None:
     """Run each system for its time, and compare test errors split by split."""
-    seconds, splits = 1 if options.quick else 5, options.grid(SLIDES + FRAMES, 3)
+    seconds, splits = 0.3 if options.quick else 5, options.grid(SLIDES + FRAMES, 3)
     cases = [case | {"system": system, "budget": seconds} for case in splits for system in ("atsf", "flaml")]
     cases += [case | {"system": "flaml", "budget": 4 * seconds} for case in tpot_cases(options)] + tpot_cases(options)
     runs = options.measure(cases, measure, can_run)

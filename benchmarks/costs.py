@@ -85,7 +85,7 @@ def _measure(dataset: str, seed: int, method: str, candidates: int) -> Case:
 
 def run(options: Options) -> None:
     """Tune an RBF SVM for five cost ratios by each method."""
-    n = 12 if options.quick else 60
+    n = 4 if options.quick else 60
     cases = [case | {"method": method, "candidates": n} for case in options.grid(SLIDES, 2) for method in METHODS]
     table = options.measure(cases, _measure).pivot(index=["dataset", "seed"], columns="method")
     rows = (

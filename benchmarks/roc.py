@@ -143,7 +143,7 @@ def _by_choice(runs: pd.DataFrame) -> pd.DataFrame:
 
 def run(options: Options) -> None:
     """Twenty runs of each optimiser on each set."""
-    budget = BUDGET // 10 if options.quick else BUDGET
+    budget = BUDGET // 40 if options.quick else BUDGET
     cases = [c | {"share": s, "alpha": 0.2, "budget": budget} for c in options.grid(SETS, 20) for s in (*SHARES, EXACT)]
     cases += [c | {"share": 0.2, "alpha": a, "budget": budget} for c in options.grid(SETS, 10) for a in ALPHAS]
     runs, rows = options.measure(cases, _measure), np.arange(1, STOPS + 1) * budget // STOPS

@@ -23,7 +23,7 @@ def alarm(params: dict[str, Any], rows: np.ndarray) -> np.ndarray:
 
 
 space = {"gap": uniform(0, 60), "near": uniform(-100, 400), "seconds": loguniform(1, 40)}
-front = optimize_roc(alarm, space, *encounters(500_000, 0), max_samples=3_000_000, subsample=0.01, random_state=0)
+front = optimize_roc(alarm, space, *encounters(500_000, 0), max_samples=1_500_000, subsample=0.01, random_state=0)
 member = front.pick(min_sensitivity=0.95)
 print(f"{len(front)} rules on the front. For 95% of conflicts: {member}")
 

@@ -72,6 +72,7 @@ def _log_odds(shares: np.ndarray) -> np.ndarray:
 
 def _stratified_folds(rows: ScoredRows) -> np.ndarray:
     """Whether each row is in each fold, where each class is cut into equal runs of rows."""
+    assert rows.numbers is not None
     places = np.zeros(len(rows.numbers), dtype=int)
     for label in range(rows.n_classes):
         distinct, ranks = np.unique(rows.numbers[rows.truth.y == label], return_inverse=True)
