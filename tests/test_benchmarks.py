@@ -14,8 +14,10 @@ from benchmarks.roc import area
 from benchmarks.runs import code_digest, digest_of
 from data import SLIDES
 
+SLOW = {"antitraining", "automl", "million", "other_boosters", "roc"}
 
-@pytest.mark.parametrize("study", STUDIES)
+
+@pytest.mark.parametrize("study", [pytest.param(s, marks=[pytest.mark.slow] * (s in SLOW)) for s in STUDIES])
 def test_a_study_runs_at_its_smallest_size_and_reports_from_stored_runs(study, tmp_path):
     main([study, "--quick", "--out", str(tmp_path)])
     report = tmp_path / f"{study}.md"
