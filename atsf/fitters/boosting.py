@@ -21,6 +21,7 @@ from atsf.fitters.tree_ensembles import TreeEnsemble
 from atsf.problem.jobs import Curve
 
 _BEYOND = 1.2  # times the best round: a curve is flatter after its turn than before, and the refit has more rows
+_NEAR = 0.9  # times the best round, from which the rounds that it has grown will do, and spare a second fit
 _PATIENCE = 4  # divided by the learning rate, the rounds without a gain after which a curve has turned
 _HOPE = 5  # times what the last quarter of its rounds gained, a fit may still gain; a loss that falls as 1/n gains 3
 _LEAST_WINDOW = 10  # rounds
@@ -42,6 +43,7 @@ class Watcher:
     patience: int
     deadline: float = math.inf
     bar: float = math.inf  # a fit that cannot get below this loss is not worth going on with
+    fewest: int = 1  # rounds; a fit that stopped sooner would have to be made again
     lowest: list[float] = field(default_factory=list)  # the loss, by each round
     best: int = 1  # the round at which it was lowest
 
@@ -56,7 +58,7 @@ class Watcher:
         lowest.append(loss if improves else lowest[-1])
         self.best, window = len(lowest) if improves else self.best, max(len(lowest) // 4, _LEAST_WINDOW)
         hopeless = len(lowest) > window and lowest[-1] - _HOPE * (lowest[-1 - window] - lowest[-1]) > self.bar
-        return hopeless or len(lowest) >= self.best + self.patience or self.is_late()
+        return len(lowest) >= self.fewest and (hopeless or len(lowest) >= self.best + self.patience or self.is_late())
 
 
 class Reading(NamedTuple):
@@ -81,7 +83,7 @@ class Boosting(TreeEnsemble):
 
     default_rounds = 100
     curves: Mapping[str | None, Any] = {}  # the library's name for each curve that it can follow
-    shapes: Mapping[str, tuple[Any, ...]] = {}  # small, middling and large trees, of which one suits most tables
+    shapes: Mapping[str, tuple[Any, ...]] = {}  # middling, large and small trees, of which one suits most tables
 
     @property
     def rounds_names(self) -> Collection[str]:
@@ -108,7 +110,7 @@ class Boosting(TreeEnsemble):
         """Find the rounds at which a step does best on a fold's test rows."""
         y, rate = held.y, step.params.get("learning_rate", 0)
         patience = curve.patience or int(np.clip(_PATIENCE / rate if is_between(rate, 1e-9, 1) else 30, 20, 150))
-        watcher = Watcher(curve.metric, patience, time.perf_counter() + curve.seconds, curve.bar)
+        watcher = Watcher(curve.metric, patience, time.perf_counter() + curve.seconds, curve.bar, curve.allowed[0])
         classes, rows = None, np.arange(n_rows(y) or 0)
         if is_classifier(step.template):  # classes go by number: LightGBM 4.7 does not encode a validation set's
             (classes, codes), y = fold.labels(), np.ravel(y)
@@ -117,8 +119,10 @@ class Boosting(TreeEnsemble):
         model, best, grown = self.fit_to_turn(step, fold, Held(take(y, rows), take(held.weights, rows), rows), watcher)
         rounds, lowest = curve.nearest(min(round(_BEYOND * best), grown)), min(watcher.lowest, default=None)
         cut_short = grown - best < patience and watcher.is_late()
-        if rounds > grown >= curve.allowed[0] and grown - best < patience:  # the clock or the bar stopped it
-            rounds = curve.allowed[bisect_right(curve.allowed, grown) - 1]
+        if rounds > grown >= curve.allowed[0]:
+            within = curve.allowed[bisect_right(curve.allowed, grown) - 1]
+            stopped = grown - best < patience  # by the clock or the bar
+            rounds = within if stopped or within >= _NEAR * best else rounds
         if rounds > grown:
             return Reading(rounds, lowest, cut_short, None)
         own = self.truncated(model, fold.X_test, rounds)

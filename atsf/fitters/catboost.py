@@ -24,10 +24,10 @@ class CatBoost(Boosting):
     size_parameter, default_rounds, rounds_names = "iterations", 1000, _ROUNDS
     curves = {None: "", "log loss": "Logloss", "squared error": "RMSE", "absolute error": "MAE", "auc": "AUC"}
     shapes = {
-        "learning_rate": (0.12, 0.15, 0.15),
-        "depth": (4, 6, 8),
-        "l2_leaf_reg": (5, 3, 1),
-        "random_strength": (1, 1, 0.3),
+        "learning_rate": (0.15, 0.15, 0.12),
+        "depth": (6, 8, 4),
+        "l2_leaf_reg": (3, 1, 5),
+        "random_strength": (1, 0.3, 1),
     }
     allowed = any_data(
         " ".join(_ROUNDS) + " learning_rate depth max_depth l2_leaf_reg reg_lambda random_strength rsm subsample "

@@ -55,11 +55,11 @@ class HistGradientBoosting(_Staged):
     types = both_roles("sklearn.HistGradientBoosting")
     size_parameter = "max_iter"
     shapes = {
-        "learning_rate": (0.12, 0.15, 0.15),
-        "max_leaf_nodes": (5, 14, 80),
-        "min_samples_leaf": (15, 5, 10),
-        "max_features": (0.35, 0.5, 0.7),
-        "l2_regularization": (3, 1, 1),
+        "learning_rate": (0.15, 0.15, 0.12),
+        "max_leaf_nodes": (14, 80, 5),
+        "min_samples_leaf": (5, 10, 15),
+        "max_features": (0.5, 0.7, 0.35),
+        "l2_regularization": (1, 1, 3),
     }
     allowed = {
         **_COMMON,

@@ -23,6 +23,7 @@ _ROUNDS = {
     *("num_boost_round", "max_iter"),
 }
 _PATIENCE = {"early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"}
+_UNDONE = 0.15  # up to this share of the rounds, to undo the last ones is quicker than to predict with the rest
 _NOT_FOR_ENGINE = {"n_estimators", "class_weight", "importance_type", "n_jobs", *_PATIENCE}
 
 
@@ -32,12 +33,12 @@ class LightGBM(Boosting):
     types = both_roles("lightgbm.LGBM")
     curves = {None: "", "log loss": "_logloss", "squared error": "l2", "absolute error": "l1", "auc": "auc"}
     shapes = {
-        "learning_rate": (0.12, 0.15, 0.15),
-        "num_leaves": (5, 14, 80),
-        "min_child_samples": (15, 5, 10),
-        "colsample_bytree": (0.35, 0.5, 0.7),
-        "subsample": (0.8, 0.9, 0.85),
-        "reg_lambda": (3, 1, 1),
+        "learning_rate": (0.15, 0.15, 0.12),
+        "num_leaves": (14, 80, 5),
+        "min_child_samples": (5, 10, 15),
+        "colsample_bytree": (0.5, 0.7, 0.35),
+        "subsample": (0.9, 0.85, 0.8),
+        "reg_lambda": (1, 1, 3),
     }
     allowed = {
         **any_data(
@@ -121,6 +122,7 @@ class _Booster(Growth):
         self.step, self.fold, self.train = step, fold, train
         self.classes = fold.labels()[0] if step.classifies else None
         self.booster = lightgbm.Booster(_engine_params(step, fold) | {"metric": curve or "None"}, train)
+        self.watches_all = False  # of the test rows
 
     def grow(self) -> None:
         self.booster.update()
@@ -132,15 +134,24 @@ class _Booster(Growth):
             return Binned.of(rows.construct(), X)
 
         self.booster.add_valid(self.fold.shared(("watched", self.train), build).data, "held")
+        self.watches_all = len(held.rows) == self.fold.X_test.shape[0]
         return lambda: self.booster.eval_valid()[0][2]
 
     def answers(self, rounds: int) -> Responses:
         threads = self.booster.params["num_threads"]
         predict = partial(self.booster.predict, self.fold.X_test, num_iteration=rounds, num_threads=threads)
-        responses = self.of_output(predict)
+        surplus = self.booster.current_iteration() - rounds
+        at_hand = self.watches_all and 0 <= surplus < _UNDONE * rounds
+        responses = self.of_output(partial(self._watched, rounds) if at_hand else predict)
         if hasattr(self.step.template, "decision_function"):
             responses.methods["decision_function"] = partial(predict, raw_score=True)
         return responses
+
+    def _watched(self, rounds: int) -> np.ndarray:
+        """The engine keeps its answers on the rows that it watches, and shows them to a metric."""
+        for _ in range(self.booster.current_iteration() - rounds):
+            self.booster.rollback_one_iter()
+        return np.asarray(self.booster.eval_valid(lambda output, rows: ("", output.copy(), False))[-1][2])
 
 
 def _engine_params(step: Step, fold: Fold) -> dict[str, Any]:

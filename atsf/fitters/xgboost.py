@@ -25,12 +25,12 @@ class XGBoost(Boosting):
     types = both_roles("xgboost.XGB")
     curves = {None: "", "log loss": "logloss", "squared error": "rmse", "absolute error": "mae", "auc": "auc"}
     shapes = {
-        "learning_rate": (0.12, 0.15, 0.15),
-        "max_depth": (2, 4, 8),
-        "min_child_weight": (2, 1, 1),
-        "colsample_bytree": (0.35, 0.5, 0.7),
-        "subsample": (0.8, 0.9, 0.85),
-        "reg_lambda": (3, 1, 1),
+        "learning_rate": (0.15, 0.15, 0.12),
+        "max_depth": (4, 8, 2),
+        "min_child_weight": (1, 1, 2),
+        "colsample_bytree": (0.5, 0.7, 0.35),
+        "subsample": (0.9, 0.85, 0.8),
+        "reg_lambda": (1, 1, 3),
         "reg_alpha": (0, 0, 0),
         "gamma": (0, 0, 0),
     }

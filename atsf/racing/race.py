@@ -35,7 +35,6 @@ class RaceOptions:
     drop_probability: float | None  # None for no race
     beta: float | None  # the sacrificial weight; None if memorisation is only to decide ties
     fewest: int  # how many of the best finish, dominated or not
-    enough_rows: int | None  # where fits are dear, as few splits will do as hold so many test rows; None to keep all
     protected: Collection[Key]  # these get every split: starting points, and an earlier search's finalists
     hurries: bool = False  # whether a later stage, at a slower learning rate, is to give the winner
 
@@ -47,9 +46,6 @@ class Race:
         self.problem, self.scheduler, self.rungs, self.options = problem, scheduler, rungs, options
         self.table, self.budget = scheduler.table, scheduler.budget
         self.rule = problem.rule
-        tested = len(problem.dataset.rows(rungs.splits[0].new[0]).test) if options.enough_rows else 1
-        # What the splits may be cut to, until the first fits have shown how dear they are; 0 if they will stay.
-        self._fewest_splits = min(math.ceil((options.enough_rows or 0) / tested), len(self.all_splits))
         self.archive: list[Candidate] = []  # best first
         self.upcoming: list[Candidate] = []  # the next generation, if it is known
         self.out_of_time = False
@@ -81,7 +77,7 @@ class Race:
         if not (best := self.incumbent):
             return True
         seconds = self.budget.cost(best, self.all_splits[0], typical=True)
-        return self.budget.patience(Turn(1, True, best, len(self.all_splits))) >= seconds
+        return self.budget.patience(best, self.rungs.n_planned) >= seconds
 
     @property
     def promising(self) -> list[Candidate]:
@@ -164,9 +160,10 @@ class Race:
         rungs_left: int,
         ranked: bool = True,
         ahead: Iterable[tuple[Candidate, Portion]] = (),
+        insists: bool = True,
     ) -> None:
-        n_splits = self._fewest_splits or len(self.all_splits)
-        self.scheduler.fit(candidates, portions, Turn(rungs_left, ranked, self.incumbent, n_splits), ahead)
+        turn = Turn(rungs_left, ranked, self.incumbent, self.rungs.n_planned, insists and not self.incumbent)
+        self.scheduler.fit(candidates, portions, turn, ahead)
 
     def _within_cap(self, candidates: list[Candidate]) -> list[Candidate]:
         """A cap on memorisation can be checked before any real fit."""
@@ -181,6 +178,8 @@ class Race:
 
     def _screens(self, heat: list[Candidate]) -> bool:
         """Once someone has finished, a few candidates skip the subsamples, unless a fit takes much of the time left."""
+        if all(c.allowance for c in heat):  # they watch the clock
+            return False
         if not self.incumbent or worth_screening(len(heat), timed=False):
             return True
         dear = self.budget.cost(self.incumbent, self.all_splits[0]) > _DEAR * self.budget.left
@@ -193,12 +192,13 @@ class Race:
         def fit(candidates: list[Candidate], portions: Portions, wave: int) -> None:
             step = steps.index(portions)
             # Each wave gets half the time of the last.
-            share = (len(steps) - step + len(self.rungs.splits) - 1) * 2**wave
+            share = (len(steps) - step + min(self.rungs.n_planned, len(self.rungs.splits)) - 1) * 2**wave
             # Under a time limit nobody skips a subsample, as each tells what the next fit would cost.
+            insists = not any(c.has(portions) for c in queue)
             for earlier in steps[:step] if self.budget.limit else ():
-                self._fit(candidates, earlier, share)
+                self._fit(candidates, earlier, share, insists=insists)
                 candidates = [c for c in candidates if earlier[0] in c.outcomes]
-            self._fit(candidates, portions, share, ranked=step > 0)
+            self._fit(candidates, portions, share, ranked=step > 0, insists=insists)
 
         rivals = [c for c in self.archive if not c.forgotten]
         screen = Screen(self.problem, self.table, rivals, self._drop_probability, fit)
@@ -210,7 +210,7 @@ class Race:
             if any(c.deepest and c not in slow for c in queue):
                 for candidate in slow:
                     candidate.drop()
-            queue = [c for c in queue if c.status == Status.UNFINISHED]
+            queue = [c for c in queue if c.status == Status.UNFINISHED and (c.outcomes or not self.budget.held)]
             if self._ends_short(queue, portions, slow):
                 return []
         if not any(c.has(steps[-1]) for c in queue):  # time is short
@@ -246,10 +246,9 @@ class Race:
         if self.table.in_doubt(rung.new):  # let the others show whether the split or the candidate is at fault
             self._fit([c for c in generation if c.deepest and not c.failure], rung.judged_on, len(later) + 1)
         self.archive = [c for c in self.archive if not c.failure]
-        if self._fewest_splits and (ran := [c for c in alive if c.has(rung.new)]):
+        if self.rungs.fewest and (ran := [c for c in alive if c.has(rung.new)]):
             seconds = statistics.median(self.budget.cost(c, rung.new[0]) for c in ran)
-            self.rungs = self.rungs.shortened(self._fewest_splits, seconds / (self.budget.limit or 1))
-            self._fewest_splits = 0
+            self.rungs = self.rungs.shortened(seconds / (self.budget.limit or 1))
 
     def _ahead(self, alive: list[Candidate], step: int) -> Iterator[tuple[Candidate, Portion]]:
         """Fits for idle workers, the most pressing first. Whoever has got past the first split will mostly finish."""

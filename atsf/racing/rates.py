@@ -15,10 +15,12 @@ _SLOWER = 3  # so many times, without a time limit
 _LEAST_SLOWER = 1.5  # a smaller change gains less than it costs
 _MOST_SLOWER = 8  # beyond which a slower rate gains next to nothing
 _UNFINISHED = 2.5  # times its rounds, a fit that the clock cut short is taken to need
+_ROUNDS_POWER = 0.4  # of the rows, with which the best number of rounds is taken to grow
+_STRETCH = float(__import__("os").environ.get("S",1.5))
 _FOR_EACH_SLOWED = 25  # candidates
-_MOST_HELD = 0.45  # of max_time
+_MOST_HELD, _HELD_AT_FIRST = float(__import__("os").environ.get("H",.45)), float(__import__("os").environ.get("H0",.65))  # of max_time
 _MARGIN = 1.2  # on the predicted time
-_ON_TOP = 2.2  # the refit, the subsamples and the sacrificial fit, in fits on one split
+_ON_TOP = 1.8  # the refit with its margin, and the sacrificial fit, in fits on one split
 _SPARE_ROUNDS = 1.15  # a slower rate is given room to turn before the most rounds that are allowed
 
 
@@ -34,29 +36,31 @@ class Rates:
         self.space = race.problem.space.narrowed(self.name, *(quick[[0, -1]] if len(quick) else places[[0, -1]]))
 
     def held_seconds(self) -> float:
-        """The time that slowing the leaders should be left. Until someone has finished, that comes first."""
-        leaders = self._leaders() if self.race.incumbent else []
-        needs = sum(self._seconds(c) * self._slowest(c) * (_UNFINISHED if _is_cut_short(c) else 1) for c in leaders)
-        return min(_MARGIN * needs * (len(self.race.all_splits) + _ON_TOP), _MOST_HELD * (self.race.budget.limit or 0))
+        """The time that slowing the leaders should be left. Until someone has finished, they may need much."""
+        limit, leaders = self.race.budget.limit or 0, self._leaders()
+        if not (self.race.incumbent and leaders):
+            return _HELD_AT_FIRST * limit
+        fits = _MARGIN * (self.race.rungs.n_planned + _ON_TOP)
+        to_turn = [fits * self._seconds(c) * _unfinished(c) for c in leaders]
+        slowed = sum(seconds * self._slowest(c) for c, seconds in zip(leaders, to_turn, strict=True))
+        return max(min(to_turn[0], _HELD_AT_FIRST * limit), min(slowed, _MOST_HELD * limit))
 
     def slowed(self) -> Iterator[tuple[Setting, float]]:
         """Each leader in turn, at the slowest rate that there is time for by then, with the seconds for one fit.
 
-        One that the clock cut short first needs more rounds at its own rate.
+        One that has not turned on a whole split first needs more rounds at its own rate.
         """
         budget = self.race.budget
         for leader in self._leaders():
-            seconds = (budget.left - budget.reserve - budget.audit) / (len(self.race.all_splits) + _ON_TOP)
-            affordable, rate = (
-                seconds / self._seconds(leader) if budget.limit else _SLOWER,
-                leader.setting.params[self.name],
-            )
-            if _is_cut_short(leader) and affordable >= _LEAST_SLOWER:
-                rates = [v for v in self.values if v < rate]
-                least = rate / min(affordable / _UNFINISHED, self._slowest(leader))
-                rates = [v for v in rates if v >= least] or rates[-1:]
+            seconds = (budget.left - budget.reserve - budget.audit) / (self.race.rungs.n_planned + _ON_TOP)
+            affordable = seconds / self._seconds(leader) if budget.limit else _SLOWER / _STRETCH
+            rate, unfinished = leader.setting.params[self.name], _unfinished(leader) if budget.limit else 1
+            slower = [v for v in self.values if v < rate]
+            rates = [v for v in slower if rate / v <= min(_STRETCH * affordable / unfinished, self._slowest(leader))]
+            if not self.race.incumbent or (unfinished > 1 and affordable >= _LEAST_SLOWER):
+                rates = rates or slower[-1:]
             else:
-                rates = [v for v in self.values if _LEAST_SLOWER <= rate / v <= min(affordable, self._slowest(leader))]
+                rates = [v for v in rates if rate / v >= _LEAST_SLOWER]
             if rates:
                 yield self.race.problem.space.setting(leader.setting.params | {self.name: min(rates)}), seconds
 
@@ -72,11 +76,11 @@ class Rates:
     def _slowest(self, candidate: Candidate) -> float:
         """How many times slower the space lets it go."""
         params = candidate.setting.params
-        by_rounds = self.most_rounds / (
-            _SPARE_ROUNDS * params[self.rounds] * (_UNFINISHED if _is_cut_short(candidate) else 1)
-        )
+        by_rounds = self.most_rounds / (_SPARE_ROUNDS * params[self.rounds] * _unfinished(candidate))
         return float(min(params[self.name] / min(self.values), by_rounds, _MOST_SLOWER))
 
 
-def _is_cut_short(candidate: Candidate) -> bool:
-    return any(outcome.cut_short for portion, outcome in candidate.outcomes.items() if portion.share == 1)
+def _unfinished(candidate: Candidate) -> float:
+    """How many times its rounds a candidate is taken to need, to turn on a whole split."""
+    cut_short = any(candidate.outcomes[portion].cut_short for portion in candidate.deepest)
+    return (_UNFINISHED if cut_short else 1) / float(candidate.deepest[0].share ** _ROUNDS_POWER)

@@ -27,11 +27,21 @@ class Rungs(NamedTuple):
 
     subsamples: Portions  # smallest first
     splits: list[Rung]
+    fewest: int | None = None  # splits, to which it may be cut once a fit has shown how dear they are
 
-    def shortened(self, fewest: int, share_of_time: float) -> Rungs:
-        """With fewer splits, down to ``fewest``, where one fit takes much of the time limit."""
+    @property
+    def n_planned(self) -> int:
+        """The number of splits that a finalist will need, if fits prove dear."""
+        return self.fewest or len(self.splits[-1].judged_on)
+
+    def cuttable_to(self, fewest: int) -> Rungs:
+        """The same steps, of which so many will do."""
+        return self._replace(fewest=min(fewest, len(self.splits)))
+
+    def shortened(self, share_of_time: float) -> Rungs:
+        """With fewer splits, for good, where one fit takes much of the time limit."""
         affordable = round(_SHARE_OF_CANDIDATE / max(share_of_time, 1e-9))
-        return self._replace(splits=self.splits[: max(fewest, affordable)])
+        return Rungs(self.subsamples, self.splits[: max(self.n_planned, affordable)])
 
 
 def _shares(subsample: str | float | None, n_train: int) -> list[float]:

@@ -32,7 +32,7 @@ class Scheduler:
             candidates = [c for c in candidates if not c.reading]
         owners = [(c.job(portion), c) for c in candidates for portion in portions if portion not in c.outcomes]
         if reading:
-            seconds, bars = self.budget.patience(turn), self._bars(reading, portions[0])
+            seconds, bars = self.budget.patience(turn.incumbent, turn.n_splits), self._bars(reading, portions[0])
             owners = [(job.limited(c.allowance or seconds, bars.get(c, math.inf)), c) for job, c in owners]
         jobs, by_key = [job for job, _ in owners], {job.key: c for job, c in owners}
         spare = (c.job(portion) for c, portion in ahead if not (c.reading or c.failure or portion in c.outcomes))

@@ -27,6 +27,7 @@ class Turn(NamedTuple):
     ranked: bool  # whether the candidates come best first, or merely in line
     incumbent: Candidate | None  # the one that would be refitted now
     n_splits: int  # that a candidate must run to finish
+    insists: bool  # whether the first in line gets its fit however short time is, so that someone finishes
 
 
 class TimeBudget:
@@ -90,42 +91,52 @@ class TimeBudget:
         line = seconds + (seconds - quicker) * (rows - size) / (size - fewer)
         return max(line, seconds * (rows / size) ** min(max(power, _LEAST_POWER), 2))
 
-    def patience(self, turn: Turn) -> float:
+    def patience(self, incumbent: Candidate | None, n_splits: int) -> float:
         """The seconds after which a fit that reads its rounds must stop growing.
 
         The first model gets its share even if imports or reading the data took the time, or it would have a few rounds.
         """
         if self.limit is None:
             return math.inf
-        free = max(self.free(turn.incumbent), 0 if turn.incumbent else self.limit / 2)
+        free = max(self.free(incumbent), 0 if incumbent else self.limit / 2)
         refit = _MARGIN * self.dataset.n / len(self.dataset.splits[0][0]) * self.refit
-        return _MOST_FOR_ONE * free / (turn.n_splits + refit)
+        return _MOST_FOR_ONE * free / (n_splits + refit)
 
     def can_spare(self, like: Candidate, n_fits: int) -> bool:
         """Whether so many fits like a candidate's would take only a small part of the limit."""
         return self.limit is None or n_fits * self.cost(like, like.deepest[0], typical=True) <= _SPARE * self.limit
 
     def too_slow(self, candidate: Candidate) -> bool:
-        """Whether there is no time left to refit a candidate. A refit of a tenth of the limit is always allowed."""
-        return self.limit is not None and self.refit_cost(candidate) > max(self.left, 0.1 * self.limit)
+        """Whether there is no time left to refit a candidate. A refit of a tenth of the limit is always allowed.
+
+        After a fit on a whole split, the prediction is good enough to need no margin.
+        """
+        margin = _MARGIN if candidate.deepest and candidate.deepest[0].share == 1 else 1
+        return self.limit is not None and self.refit_cost(candidate) / margin > max(self.left, 0.1 * self.limit)
 
     def gate(self, candidates: Sequence[Candidate], turn: Turn) -> Callable[[Any, Portion], bool]:
         """Decides which jobs start, out of those of ``candidates``, who come best first.
 
-        A rung gets a share of the free time. The leader may overrun it, so that someone finishes.
+        A rung gets a share of the free time. The leader may overrun it, so that someone finishes. That is left to the
+        later stage if time is held for one. As it takes whoever got furthest, nobody may then overtake.
         """
         if self.limit is None:
             return lambda candidate, portion: True
         incumbent, unranked = turn.incumbent, not turn.ranked and turn.rungs_left > 1
-        share = _FIRST_RUNG_SHARE if unranked else min(_OVERDRAFT / turn.rungs_left, 1)
+        first_share = _FIRST_RUNG_SHARE * (1.5 if self.held else 1)  # the later stage is in effect the last rung
+        share = first_share if unranked else min(_OVERDRAFT / turn.rungs_left, 1)
         spared = (1 - share) * self.free(incumbent or next(iter(candidates), None))
+
+        refused: set[Candidate] = set()
 
         def allows(candidate: Candidate, portion: Portion) -> bool:
             first = next((c for c in candidates if not c.failure), candidate)
             cost = self.cost(candidate, portion) or self.cost(incumbent or first, portion)
             refittable = cost + self.refit_cost(candidate) <= self.left
-            if incumbent is None and candidate is first:
+            if turn.insists and candidate is first and not (self.held and candidate.deepest):
                 return refittable or not candidate.deepest
-            return refittable and cost + max(spared, 0) <= self.free(incumbent or (None if unranked else first))
+            if not (refittable and cost + max(spared, 0) <= self.free(incumbent or (None if unranked else first))):
+                refused.add(candidate)
+            return not refused if self.held and turn.ranked else candidate not in refused
 
         return allows

@@ -1,5 +1,6 @@
 """Puts together the parts that run one call to ``fit``."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -83,6 +84,8 @@ def open_exploration(
     evaluator = build_evaluator(search, problem, n_candidates)
     racing, screen = drop_probability(search) is not None, worth_screening(n_candidates, bool(search.max_time))
     rungs = build_rungs([len(train) for train, _ in splits], racing, search.subsample, screen)
+    if racing and search.cv is None and search.max_time:
+        rungs = rungs.cuttable_to(math.ceil(_ENOUGH_TEST_ROWS * (2 if search.ensemble else 1) / len(splits[0][1])))
     budget = TimeBudget(problem, start, search.max_time, bool(search.refit))
     if search.max_time or search.n_jobs not in (None, 1):
         evaluator.dispatcher.load()  # or a compilation would be taken for the cost of a fit
@@ -131,12 +134,10 @@ def _race_options(search: Any, problem: Problem, checkpoint: Checkpoint | None, 
     if checkpoint:  # earlier finalists have nothing left to fit
         protected += [s for s in checkpoint.inherited if all(Job(s, Portion(split)) in checkpoint for split in splits)]
     beta = None if isinstance(search.sacrificial_weight, str) else float(search.sacrificial_weight)
-    may_shorten = search.cv is None and search.max_time is not None and drop_probability(search) is not None
     return RaceOptions(
         drop_probability=drop_probability(search),
         beta=beta if problem.objectives.sacrificial else 0.0,
         fewest=_fewest_finalists(search, problem),
-        enough_rows=_ENOUGH_TEST_ROWS * (2 if search.ensemble else 1) if may_shorten else None,
         protected={setting.key for setting in protected},
         hurries=reader.rates_and_rounds() is not None,
     )
