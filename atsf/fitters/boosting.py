@@ -83,6 +83,7 @@ class Boosting(TreeEnsemble):
 
     default_rounds = 100
     curves: Mapping[str | None, Any] = {}  # the library's name for each curve that it can follow
+    implied: Mapping[str, Any] = {}  # what the engine takes for parameters that the estimator leaves unset
     shapes: Mapping[str, tuple[Any, ...]] = {}  # middling, large and small trees, of which one suits most tables
 
     @property

@@ -23,9 +23,12 @@ class CatBoost(Boosting):
     types = both_roles("catboost.CatBoost")
     size_parameter, default_rounds, rounds_names = "iterations", 1000, _ROUNDS
     curves = {None: "", "log loss": "Logloss", "squared error": "RMSE", "absolute error": "MAE", "auc": "AUC"}
+    # Its own rate follows from the rounds and the data. This is about what it takes for a few hundred rounds.
+    implied = {"learning_rate": 0.12, "depth": 6, "l2_leaf_reg": 3, "random_strength": 1, "rsm": 1}
     shapes = {
         "learning_rate": (0.15, 0.15, 0.12),
-        "depth": (6, 8, 4),
+        "depth": (5, 8, 4),
+        "rsm": (0.5, 0.7, 0.35),
         "l2_leaf_reg": (3, 1, 5),
         "random_strength": (1, 0.3, 1),
     }

@@ -24,6 +24,12 @@ class XGBoost(Boosting):
 
     types = both_roles("xgboost.XGB")
     curves = {None: "", "log loss": "logloss", "squared error": "rmse", "absolute error": "mae", "auc": "auc"}
+    implied = {
+        "learning_rate": 0.3,
+        "max_depth": 6,
+        **dict.fromkeys(("min_child_weight", "subsample", "colsample_bytree", "reg_lambda"), 1),
+        **dict.fromkeys(("reg_alpha", "gamma"), 0),
+    }
     shapes = {
         "learning_rate": (0.15, 0.15, 0.12),
         "max_depth": (4, 8, 2),
@@ -31,8 +37,6 @@ class XGBoost(Boosting):
         "colsample_bytree": (0.5, 0.7, 0.35),
         "subsample": (0.9, 0.85, 0.8),
         "reg_lambda": (1, 1, 3),
-        "reg_alpha": (0, 0, 0),
-        "gamma": (0, 0, 0),
     }
     allowed = {
         **any_data(

@@ -94,7 +94,7 @@ class Proposals:
         if self._has_listed and not self._told:
             points = towards(points, self.space, tried, self.race.promising)
         elif not self._seen:
-            for i, params in enumerate([{}, *self.reader.first_shapes()][: max(len(points) // 2, 1)]):
+            for i, params in enumerate(self.reader.first_shapes()[: max(len(points) // 2, 1)]):
                 points[i] = self.problem.towards(points[i], self.space, params)
         unseen = self.space.unseen(points, self._seen, self._rng, self._key_of)
         return [self._candidate(setting, point, proposed=True) for point, setting in unseen]

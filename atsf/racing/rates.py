@@ -16,9 +16,10 @@ _LEAST_SLOWER = 1.5  # a smaller change gains less than it costs
 _MOST_SLOWER = 8  # beyond which a slower rate gains next to nothing
 _UNFINISHED = 2.5  # times its rounds, a fit that the clock cut short is taken to need
 _ROUNDS_POWER = 0.4  # of the rows, with which the best number of rounds is taken to grow
-_STRETCH = float(__import__("os").environ.get("S",1.5))
+_STRETCH = 1.5  # a slower rate gains more than the last third of its rounds would, so the clock may cut those off
 _FOR_EACH_SLOWED = 25  # candidates
-_MOST_HELD, _HELD_AT_FIRST = float(__import__("os").environ.get("H",.45)), float(__import__("os").environ.get("H0",.65))  # of max_time
+_MOST_HELD = 0.45  # of the search's time, for slower rates
+_HELD_TO_TURN = 0.67  # and for the leader, if it needs that long at its own rate
 _MARGIN = 1.2  # on the predicted time
 _ON_TOP = 1.8  # the refit with its margin, and the sacrificial fit, in fits on one split
 _SPARE_ROUNDS = 1.15  # a slower rate is given room to turn before the most rounds that are allowed
@@ -37,13 +38,13 @@ class Rates:
 
     def held_seconds(self) -> float:
         """The time that slowing the leaders should be left. Until someone has finished, they may need much."""
-        limit, leaders = self.race.budget.limit or 0, self._leaders()
+        limit, leaders = (self.race.budget.limit or 0) - self.race.budget.audit, self._leaders()
         if not (self.race.incumbent and leaders):
-            return _HELD_AT_FIRST * limit
+            return _HELD_TO_TURN * limit
         fits = _MARGIN * (self.race.rungs.n_planned + _ON_TOP)
         to_turn = [fits * self._seconds(c) * _unfinished(c) for c in leaders]
         slowed = sum(seconds * self._slowest(c) for c, seconds in zip(leaders, to_turn, strict=True))
-        return max(min(to_turn[0], _HELD_AT_FIRST * limit), min(slowed, _MOST_HELD * limit))
+        return max(min(to_turn[0], _HELD_TO_TURN * limit), min(slowed, _MOST_HELD * limit))
 
     def slowed(self) -> Iterator[tuple[Setting, float]]:
         """Each leader in turn, at the slowest rate that there is time for by then, with the seconds for one fit.
@@ -53,10 +54,11 @@ class Rates:
         budget = self.race.budget
         for leader in self._leaders():
             seconds = (budget.left - budget.reserve - budget.audit) / (self.race.rungs.n_planned + _ON_TOP)
-            affordable = seconds / self._seconds(leader) if budget.limit else _SLOWER / _STRETCH
-            rate, unfinished = leader.setting.params[self.name], _unfinished(leader) if budget.limit else 1
+            rate, unfinished = leader.setting.params[self.name], _unfinished(leader)
+            affordable = seconds / self._seconds(leader)
+            most = min(_STRETCH * affordable / unfinished if budget.limit else _SLOWER, self._slowest(leader))
             slower = [v for v in self.values if v < rate]
-            rates = [v for v in slower if rate / v <= min(_STRETCH * affordable / unfinished, self._slowest(leader))]
+            rates = [v for v in slower if rate / v <= most]
             if not self.race.incumbent or (unfinished > 1 and affordable >= _LEAST_SLOWER):
                 rates = rates or slower[-1:]
             else:

@@ -68,12 +68,14 @@ class RoundsReader:
         return rates, rounds
 
     def first_shapes(self) -> list[dict[str, Any]]:
-        """The settings that an expert would try first, where the rounds are read."""
-        fitter, branches = fitter_for(last_step(self.problem.builder.estimator)), self.problem.space.branches
-        if not (isinstance(fitter, Boosting) and self.read_in(branches[0])):
-            return []
-        shapes = zip(*fitter.shapes.values(), strict=True)
-        return [{self.path + name: value for name, value in zip(fitter.shapes, shape, strict=True)} for shape in shapes]
+        """Changes to the estimator's own settings: none, and where rounds are read, those that an expert would try."""
+        learner = last_step(self.problem.builder.estimator)
+        if not isinstance(fitter := fitter_for(learner), Boosting):
+            return [{}]
+        own = {name: value for name, value in fitter.implied.items() if learner.get_params().get(name) is None}
+        shapes = zip(*fitter.shapes.values(), strict=True) if self.read_in(self.problem.space.branches[0]) else ()
+        changes = [own, *(own | dict(zip(fitter.shapes, shape, strict=True)) for shape in shapes)]
+        return [{self.path + name: value for name, value in change.items()} for change in changes]
 
     def opened(self, setting: Setting, proposed: bool) -> Job | None:
         """The job that reads a setting's rounds, on any portion. None if it keeps those that it has."""
