@@ -32,6 +32,11 @@ class BlendRace(Race):
         return 1 if self.budget.limit else None
 
     @property
+    def is_pressed(self) -> bool:
+        """A blend has a use for those who trail, if they are cheap."""
+        return self.options.hurries and super().is_pressed
+
+    @property
     def promising(self) -> list[Candidate]:
         """The blend's members."""
         return self.members or super().promising

@@ -35,6 +35,7 @@ class RaceOptions:
     drop_probability: float | None  # None for no race
     beta: float | None  # the sacrificial weight; None if memorisation is only to decide ties
     fewest: int  # how many of the best finish, dominated or not
+    n_candidates: int  # that a time limit should allow, or the race is pressed
     protected: Collection[Key]  # these get every split: starting points, and an earlier search's finalists
     hurries: bool = False  # whether a later stage, at a slower learning rate, is to give the winner
 
@@ -49,6 +50,7 @@ class Race:
         self.archive: list[Candidate] = []  # best first
         self.upcoming: list[Candidate] = []  # the next generation, if it is known
         self.out_of_time = False
+        self._is_dear: bool | None = None  # whether the limit is too short for all the candidates' fits, once known
         self._drop_probability = options.drop_probability or 0.8  # with no race, it only marks the archive
 
     @property
@@ -70,6 +72,11 @@ class Race:
     def incumbent(self) -> Candidate | None:
         """The candidate that would be refitted if the search ended now."""
         return self.archive[0] if self.archive else None
+
+    @property
+    def is_pressed(self) -> bool:
+        """Whether time is too short to follow up anyone who is probably behind on the main score."""
+        return self.budget.limit is not None and (self.options.hurries or (self._is_dear and not self.options.beta))
 
     @property
     def can_grow_a_rival(self) -> bool:
@@ -246,9 +253,10 @@ class Race:
         if self.table.in_doubt(rung.new):  # let the others show whether the split or the candidate is at fault
             self._fit([c for c in generation if c.deepest and not c.failure], rung.judged_on, len(later) + 1)
         self.archive = [c for c in self.archive if not c.failure]
-        if self.rungs.fewest and (ran := [c for c in alive if c.has(rung.new)]):
-            seconds = statistics.median(self.budget.cost(c, rung.new[0]) for c in ran)
-            self.rungs = self.rungs.shortened(seconds / (self.budget.limit or 1))
+        if self._is_dear is None and self.budget.limit and (ran := [c for c in alive if c.has(rung.new)]):
+            share = statistics.median(self.budget.cost(c, rung.new[0]) for c in ran) / self.budget.limit
+            n_fits = self.options.n_candidates * len(self.all_splits)
+            self._is_dear, self.rungs = share * n_fits > 1, self.rungs.shortened(share)
 
     def _ahead(self, alive: list[Candidate], step: int) -> Iterator[tuple[Candidate, Portion]]:
         """Fits for idle workers, the most pressing first. Whoever has got past the first split will mostly finish."""
@@ -265,9 +273,7 @@ class Race:
 
     def _weighs_memorization(self, step: int, alive: list[Candidate]) -> bool:
         """Whether a rung needs it. Under a time limit it waits until fewer are left."""
-        early = (
-            self.budget.limit is not None and (step == 0 or self.options.hurries) and step < len(self.rungs.splits) - 1
-        )
+        early = self.budget.limit is not None and (step == 0 or self.is_pressed) and step < len(self.rungs.splits) - 1
         return bool(self.problem.objectives.sacrificial) and not early
 
     def _judge(self, alive: list[Candidate], step: int, n_entrants: int) -> list[Candidate]:
@@ -287,7 +293,7 @@ class Race:
             close=math.ceil(n_entrants * _CLOSE_SHARE ** (step + 1)),
             tolerance=_LARGE_DATA_TOLERANCE if self.rungs.subsamples else 0.0,
         )
-        if self.options.hurries and self.budget.limit:
+        if self.is_pressed:
             policy = Policy(self._drop_probability, fewest=N_SLOWED if not rivals else 1)
         ruling = self._rule(entrants, rung.judged_on, self._field(entrants, rung.judged_on, weighs), policy)
         if final:
@@ -303,7 +309,7 @@ class Race:
 
     def _field(self, entrants: list[Candidate], portions: Portions, weighs: bool) -> Field:
         axes, options = race_axes(self.table, entrants, portions[0]), self.options
-        axes = axes[:1] if self.options.hurries and self.budget.limit and axes[-1].name == "ranking" else axes
+        axes = axes[:-1] if self.is_pressed and axes[-1].name == "ranking" else axes
         beta = options.beta or 0.0 if weighs and self.rule.penalises else 0.0
         several = len(portions) > 1 and self.table.splits_stand_alone and not axes[0].pooled
         by_split = [self.table.paired(entrants, (portion,), axes[0]).means for portion in portions] if several else None

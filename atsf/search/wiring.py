@@ -41,6 +41,7 @@ from atsf.search.checks import drop_probability
 # gained nothing from blending 8.
 _ENSEMBLE_FINALISTS = 16
 USUAL_CANDIDATES = 60  # for n_iter="auto", without max_time
+_AMPLE_CANDIDATES = 100  # for n_iter="auto", with max_time
 _FEWEST_FINALISTS = 3  # a winner, and runners-up to compare it with
 _ENOUGH_TEST_ROWS = 1000  # beyond these, or twice as many for a blend, short time is better spent on more candidates
 _INSTANT_FINALISTS = 6  # where a fit takes about a millisecond
@@ -103,7 +104,8 @@ def open_exploration(
                 )
             )
         reader = RoundsReader(problem, evaluator.dispatcher, may_choose=racing and grid is None)
-        plan, options = _plan(search, problem, grid, checkpoint), _race_options(search, problem, checkpoint, reader)
+        plan = _plan(search, problem, grid, checkpoint)
+        options = _race_options(search, problem, checkpoint, reader, plan)
         n_fits = plan.n_candidates * len(splits) if grid and plan.n_candidates and not racing else None
         context = subtask(context, "search", max_subtasks=n_fits, sequential_subtasks=False)
         stack.enter_context(evaluator.hooks.task(context))
@@ -129,7 +131,9 @@ def _plan(search: Any, problem: Problem, grid: list[Setting] | None, checkpoint:
     return Plan(given, None if search.max_time else USUAL_CANDIDATES + len(given) * new_space, new_space)
 
 
-def _race_options(search: Any, problem: Problem, checkpoint: Checkpoint | None, reader: RoundsReader) -> RaceOptions:
+def _race_options(
+    search: Any, problem: Problem, checkpoint: Checkpoint | None, reader: RoundsReader, plan: Plan
+) -> RaceOptions:
     protected, splits = list(problem.starts), range(len(problem.dataset.splits))
     if checkpoint:  # earlier finalists have nothing left to fit
         protected += [s for s in checkpoint.inherited if all(Job(s, Portion(split)) in checkpoint for split in splits)]
@@ -138,6 +142,7 @@ def _race_options(search: Any, problem: Problem, checkpoint: Checkpoint | None, 
         drop_probability=drop_probability(search),
         beta=beta if problem.objectives.sacrificial else 0.0,
         fewest=_fewest_finalists(search, problem),
+        n_candidates=plan.n_candidates or _AMPLE_CANDIDATES,
         protected={setting.key for setting in protected},
         hurries=reader.rates_and_rounds() is not None,
     )
