@@ -17,6 +17,7 @@ from atsf.racing.rounds import RoundsReader
 # After so many candidates, each generation is asked for before the last is told, so that idle workers can start on it.
 # That is so for any number of workers, since results must not depend on it.
 _AHEAD_FROM = 40
+_LONG = 100  # a search of so many candidates can afford that from the start
 
 
 class Plan(NamedTuple):
@@ -65,7 +66,8 @@ class Proposals:
                 self._queue.append((self._queue.pop() if self._queue else []) + asked)
             while race.budget.limit and len(self._queue[0]) < race.n_workers and (more := self._asked(most)):
                 self._queue[0] += more
-            if not race.budget.limit and n_tried >= _AHEAD_FROM and len(self._queue) == 1:
+            overlaps = not race.budget.limit and (n_tried >= _AHEAD_FROM or most >= _LONG)
+            if overlaps and len(self._queue) == 1:
                 self._queue.append(self._asked(most))
         generation = self._queue.popleft() if self._queue else []
         race.upcoming = self._queue[0] if self._queue else []

@@ -76,7 +76,7 @@ class Race:
     @property
     def is_pressed(self) -> bool:
         """Whether time is too short to follow up anyone who is probably behind on the main score."""
-        return self.budget.limit is not None and (self.options.hurries or (self._is_dear and not self.options.beta))
+        return bool(self.budget.limit and (self.options.hurries or (self._is_dear and not self.options.beta)))
 
     @property
     def can_grow_a_rival(self) -> bool:
@@ -262,8 +262,9 @@ class Race:
         """Fits for idle workers, the most pressing first. Whoever has got past the first split will mostly finish."""
         shuffled = (SACRIFICIAL,) * bool(self.problem.objectives.sacrificial)
         later = [portion for rung in self.rungs.splits[step + 1 :] for portion in rung.new]
+        alive = sorted(alive, key=lambda c: -self.budget.cost(c, self.all_splits[0]))  # so that they end together
         yield from itertools.product(alive, shuffled)
-        yield from ((c, portion) for portion in later * bool(step) for c in alive)
+        yield from itertools.product(alive, later * bool(step))
         yield from itertools.product(
             self.upcoming, () if self.rungs.subsamples else (*self.rungs.splits[0].new, *shuffled)
         )
