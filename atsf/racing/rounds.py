@@ -42,10 +42,16 @@ class RoundsReader:
         )
         self.metric = _CURVES.get(problem.scoring.label, usual if several else None)
         self._chooses = may_choose and self.metric is not None and (several or problem.goal == Goal())
+        self._rounds: dict[tuple[Dimension, ...], Dimension | None] = {}
         self._opened: dict[tuple[Key, bool], Job | None] = {}
 
     def rounds_in(self, branch: list[Dimension]) -> Dimension | None:
         """A branch's range of rounds, if it has one."""
+        if (key := tuple(branch)) not in self._rounds:
+            self._rounds[key] = self._find_rounds(branch)
+        return self._rounds[key]
+
+    def _find_rounds(self, branch: list[Dimension]) -> Dimension | None:
         varied = (dim for dim in branch if dim.name.startswith(self.path) and len(dim.values() or ()) > 1)
         learner = (
             self.problem.learner(Setting({dim.name: dim.examples()[0] for dim in branch}, ())) if self._reads else None

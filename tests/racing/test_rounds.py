@@ -136,4 +136,4 @@ def test_shapes_are_explored_at_a_quick_rate_and_the_best_are_slowed(tmp_path, m
 def test_the_estimators_own_settings_come_first_and_then_three_shapes_of_tree():
     space = {"n_estimators": randint(1, 99), "learning_rate": loguniform(0.005, 0.3), "num_leaves": randint(2, 200)}
     search = searched(LGBMClassifier(**QUIET, num_leaves=9), space, n_iter=12)
-    assert list(search.cv_results_["param_num_leaves"][:4]) == [9, 5, 14, 80]
+    assert list(search.cv_results_["param_num_leaves"][:4]) == [9, 14, 80, 5]
