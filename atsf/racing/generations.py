@@ -60,7 +60,7 @@ class Exploration:
                 break
             heat = [self._waiting.popleft() for _ in range(min(size, len(self._waiting)))]
             more, given_left = self._run_heat(heat), given_left - len(heat)
-            if budget.limit:  # at the end there would be no time
+            if budget.limit and not (rates and rates.is_short_of_rounds):  # at the end there would be no time
                 self._score_untuned()
             if not more and given_left <= 0:  # stored results take no time
                 break

@@ -199,7 +199,7 @@ class Race:
         def fit(candidates: list[Candidate], portions: Portions, wave: int) -> None:
             step = steps.index(portions)
             # Each wave gets half the time of the last.
-            share = (len(steps) - step + min(self.rungs.n_planned, len(self.rungs.splits)) - 1) * 2**wave
+            share = (len(steps) - step + (self.rungs.fewest or len(self.rungs.splits)) - 1) * 2**wave
             # Under a time limit nobody skips a subsample, as each tells what the next fit would cost.
             insists = not any(c.has(portions) for c in queue)
             for earlier in steps[:step] if self.budget.limit else ():

@@ -36,6 +36,11 @@ class Rates:
         quick = places[(rates >= min(_QUICK[0], rates.max() / 2)) & (rates <= max(_QUICK[1], rates.min() * 2))]
         self.space = race.problem.space.narrowed(self.name, *(quick[[0, -1]] if len(quick) else places[[0, -1]]))
 
+    @property
+    def is_short_of_rounds(self) -> bool:
+        """Whether the best so far has yet to turn. Its time then says nothing of what a whole fit takes."""
+        return not self.race.incumbent or _unfinished(self.race.incumbent) > 1
+
     def held_seconds(self) -> float:
         """The time that slowing the leaders should be left. Until someone has finished, they may need much."""
         limit, leaders = (self.race.budget.limit or 0) - self.race.budget.audit, self._leaders()
@@ -47,24 +52,26 @@ class Rates:
         return max(min(to_turn[0], _HELD_TO_TURN * limit), min(slowed, _MOST_HELD * limit))
 
     def slowed(self) -> Iterator[tuple[Setting, float]]:
-        """Each leader in turn, at the slowest rate that there is time for by then, with the seconds for one fit.
+        """Each leader in turn, at the slowest rate that there is time for by then, with the seconds for one fit."""
+        budget, leaders = self.race.budget, self._leaders()
+        with budget.expecting(min((self._seconds(c) * _unfinished(c) for c in leaders), default=0)):
+            for leader in leaders:
+                seconds = (budget.left - budget.reserve - budget.audit) / (self.race.rungs.n_planned + _ON_TOP)
+                if rates := self._worth_trying(leader, seconds / self._seconds(leader)):
+                    yield self.race.problem.space.setting(leader.setting.params | {self.name: min(rates)}), seconds
 
-        One that has not turned on a whole split first needs more rounds at its own rate.
+    def _worth_trying(self, leader: Candidate, affordable: float) -> list[float]:
+        """The slower rates for a fit that may take ``affordable`` times as long as the leader's.
+
+        One that has not turned on a whole split first needs more rounds, so it is worth a fit at next to its own rate.
         """
-        budget = self.race.budget
-        for leader in self._leaders():
-            seconds = (budget.left - budget.reserve - budget.audit) / (self.race.rungs.n_planned + _ON_TOP)
-            rate, unfinished = leader.setting.params[self.name], _unfinished(leader)
-            affordable = seconds / self._seconds(leader)
-            most = min(_STRETCH * affordable / unfinished if budget.limit else _SLOWER, self._slowest(leader))
-            slower = [v for v in self.values if v < rate]
-            rates = [v for v in slower if rate / v <= most]
-            if not self.race.incumbent or (unfinished > 1 and affordable >= _LEAST_SLOWER):
-                rates = rates or slower[-1:]
-            else:
-                rates = [v for v in rates if rate / v >= _LEAST_SLOWER]
-            if rates:
-                yield self.race.problem.space.setting(leader.setting.params | {self.name: min(rates)}), seconds
+        rate, unfinished, timed = leader.setting.params[self.name], _unfinished(leader), self.race.budget.limit
+        most = min(_STRETCH * affordable / unfinished if timed else _SLOWER, self._slowest(leader))
+        slower = sorted(v for v in self.values if v < rate)
+        rates = [v for v in slower if rate / v <= most]
+        if not self.race.incumbent or (unfinished > 1 and affordable >= _LEAST_SLOWER):
+            return rates or slower[-1:]
+        return [v for v in rates if rate / v >= _LEAST_SLOWER]
 
     def _leaders(self) -> list[Candidate]:
         """The longer that a search has gone on, the less its best few differ, and the more of them are worth a try."""

@@ -3,7 +3,8 @@
 import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from atsf.fitters.registry import fitter_for
@@ -52,6 +53,15 @@ class TimeBudget:
     def free(self, best: Candidate | None) -> float:
         """Seconds that are not needed to refit a candidate."""
         return self.left - self.audit - max(self.reserve + self.held, self.refit_cost(best) if best else 0)
+
+    @contextmanager
+    def expecting(self, seconds: float) -> Iterator[None]:
+        """For fits that take so long. They may use the time for the check on copies, if it would be too short."""
+        kept = self.audit
+        if seconds * len(self.dataset.apart) > kept:
+            self.audit = _AUDIT_SHARE * (self.limit or 0)
+        yield
+        self.audit = kept
 
     def cost(self, candidate: Candidate, portion: Portion, typical: bool = False) -> float:
         """The predicted seconds of a job, at most or typically; 0 if the candidate has never run."""

@@ -11,9 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
-from atsf.fitters.boosting import Watcher
+from atsf.fitters.boosting import Held, Watcher
 from atsf.fitters.registry import stand_in_for
-from tests.fitters.helpers import fold_of, stand_in_batch, stand_in_fit
+from atsf.problem.jobs import Curve
+from tests.fitters.helpers import fold_of, stand_in_batch, stand_in_fit, step_of
 
 RNG = np.random.default_rng(0)
 X = np.c_[RNG.normal(size=(500, 4)), RNG.random(500) < 0.4]
@@ -99,3 +100,16 @@ def test_a_fit_stops_early_only_if_its_curve_cannot_reach_the_bar(limit, bar, re
     watcher = Watcher("log loss", patience=50, bar=bar)
     last = next((n for n in range(1, 1000) if watcher.stops(limit + 3 / n, is_gain=False)), None)
     assert last is None if reaches else last < 50
+
+
+@pytest.mark.parametrize("model, n_classes", CASES[:3])
+@pytest.mark.parametrize("seconds, rounds", [(0, 40), (np.inf, None)])
+def test_a_fit_that_follows_its_curve_is_never_made_twice_and_gives_the_estimators_answers(
+    model, n_classes, seconds, rounds
+):
+    model, y = clone(model).set_params(n_estimators=2000, learning_rate=0.03), targets(n_classes)
+    fold, allowed = fold_of(X, y, n=400), range(40, 2001, 7)
+    curve = Curve("n_estimators", allowed, "log loss" if n_classes else "squared error", 5, seconds)
+    reading = stand_in_for(model).read_curve(step_of(model), fold, curve, Held(y[400:], None))
+    assert reading.rounds == (rounds or reading.rounds) and reading.rounds in allowed
+    assert_own_answers(reading.responses, model.set_params(n_estimators=reading.rounds), fold)

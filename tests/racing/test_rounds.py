@@ -137,3 +137,10 @@ def test_the_estimators_own_settings_come_first_and_then_three_shapes_of_tree():
     space = {"n_estimators": randint(1, 99), "learning_rate": loguniform(0.005, 0.3), "num_leaves": randint(2, 200)}
     search = searched(LGBMClassifier(**QUIET, num_leaves=9), space, n_iter=12)
     assert list(search.cv_results_["param_num_leaves"][:4]) == [9, 14, 80, 5]
+
+
+@pytest.mark.parametrize("own, depth", [({}, 6), ({"max_depth": 3}, 3)])
+def test_what_xgboost_leaves_unset_starts_from_its_engines_default(own, depth):
+    space = {"n_estimators": randint(1, 9), "max_depth": randint(1, 30), "reg_lambda": loguniform(1e-3, 1e3)}
+    first = searched(XGBClassifier(n_jobs=1, **own), space, n_iter=2).cv_results_["params"][0]
+    assert (first["max_depth"], first["reg_lambda"]) == (depth, pytest.approx(1, rel=0.05))

@@ -91,20 +91,47 @@ def test_the_first_booster_gets_its_rounds_though_the_time_went_on_loading(monke
     assert search.best_params_["n_estimators"] > 50
 
 
-@pytest.mark.parametrize("max_time, slows", [(2, False), (4, False), (12, True)])
-def test_a_booster_uses_its_time_and_slows_its_rate_only_where_all_splits_can_finish(monkeypatch, max_time, slows):
+def timed_rounds(monkeypatch, seconds):
+    """A LightGBM round takes ``seconds(booster)``, and the search that is returned reads the rounds."""
     now, update = [0.0], Booster.update
 
     def timed_update(self, *args, **kwargs):
-        now[0] += 0.002
+        now[0] += seconds(self)
         return update(self, *args, **kwargs)
 
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
     monkeypatch.setattr(Booster, "update", timed_update)
+    space = {"n_estimators": randint(5, 2000), "learning_rate": loguniform(0.005, 0.3), "num_leaves": randint(2, 12)}
+    return now, ATSFSearchCV(LGBMClassifier(verbose=-1, n_jobs=1), space, scoring="neg_log_loss", random_state=0)
+
+
+@pytest.mark.parametrize("max_time", [1, 4])
+def test_a_booster_uses_its_time_and_slows_its_rate_so_that_all_splits_can_finish(monkeypatch, max_time):
+    now, search = timed_rounds(monkeypatch, lambda booster: 0.002)
     X, y = make_classification(300, 5, n_informative=3, flip_y=0.2, random_state=0)
-    space = {"n_estimators": randint(1, 2000), "learning_rate": loguniform(0.005, 0.3), "num_leaves": randint(2, 8)}
-    model = LGBMClassifier(verbose=-1, n_jobs=1)
-    search = ATSFSearchCV(model, space, scoring="neg_log_loss", max_time=max_time, random_state=0).fit(X, y)
-    finished = np.array(search.cv_results_["status"]) == "finished"
-    assert (search.cv_results_["param_learning_rate"][finished].min() < 0.075) == slows
+    results = search.set_params(max_time=max_time).fit(X, y).cv_results_
+    assert set(np.array(results["status"])[results["param_learning_rate"] < 0.078]) == {"finished"}
     assert 0.8 * max_time <= now[0] <= 1.1 * max_time
+
+
+@pytest.mark.parametrize("copies", [0, 1000])
+def test_a_dear_booster_spends_a_quarter_of_the_limit_on_the_model_that_ships(monkeypatch, copies):
+    def by_size(booster):
+        return booster.train_set.num_data() * booster.params["num_leaves"] / 1e6
+
+    now, search = timed_rounds(monkeypatch, by_size)
+    X, y = make_classification(6000, 6, n_informative=6, n_redundant=0, n_clusters_per_class=16, random_state=0)
+    search.set_params(max_time=12).fit(np.vstack([X, X[:copies]]), np.hstack([y, y[:copies]]))
+    assert search.refit_time_ > 3 and now[0] <= 12
+    assert search.best_params_["num_leaves"] > 5  # a smaller tree is quicker, but must not win by that
+
+
+def test_a_race_that_is_pressed_for_time_follows_up_fewer(binary, now):
+    def finished(max_time):
+        space = {"depth": range(1, 9), "act": list("abcdefgh")}
+        search = ATSFSearchCV(Spy(), space, n_iter=30, max_time=max_time, random_state=0)
+        status = search.fit(numbered(binary[0]), binary[1]).cv_results_["status"]
+        assert len(status) == 30
+        return list(status).count("finished")
+
+    assert finished(25) < finished(1000) / 2
