@@ -13,6 +13,7 @@ from atsf.problem.jobs import SACRIFICIAL, Portion
 from atsf.racing.candidate import Candidate
 
 _FIRST_RUNG_SHARE = 0.4  # of the free time; trying every candidate once is about this much of an unhurried search
+_FIRST_RUNG_SHARE_IF_HELD = 0.6  # the stage that time is held for is in effect the last rung
 _OVERDRAFT = 1.3  # a later rung may take this many times an equal share, as each has fewer candidates than the last
 _MOST_FOR_ONE = 0.35  # of the free time, for all of one booster's fits and its refit
 _SPARE = 0.1  # of max_time, for the untuned baseline
@@ -50,9 +51,10 @@ class TimeBudget:
         """Seconds until the limit."""
         return (self.limit or math.inf) - self.elapsed
 
-    def free(self, best: Candidate | None) -> float:
-        """Seconds that are not needed to refit a candidate."""
-        return self.left - self.audit - max(self.reserve + self.held, self.refit_cost(best) if best else 0)
+    def free(self, best: Candidate | None, lends: bool = False) -> float:
+        """Seconds that are not needed to refit a candidate, or unless it ``lends`` them, for a later stage."""
+        kept = self.reserve + (0 if lends else self.held)
+        return self.left - self.audit - max(kept, self.refit_cost(best) if best else 0)
 
     @contextmanager
     def expecting(self, seconds: float) -> Iterator[None]:
@@ -128,25 +130,27 @@ class TimeBudget:
         """Decides which jobs start, out of those of ``candidates``, who come best first.
 
         A rung gets a share of the free time. The leader may overrun it, so that someone finishes. That is left to the
-        later stage if time is held for one. As it takes whoever got furthest, nobody may then overtake.
+        later stage if time is held for one. As it takes whoever got furthest, nobody may then overtake. Starting
+        points may use that time too.
         """
         if self.limit is None:
             return lambda candidate, portion: True
         incumbent, unranked = turn.incumbent, not turn.ranked and turn.rungs_left > 1
-        first_share = _FIRST_RUNG_SHARE * (1.5 if self.held else 1)  # the later stage is in effect the last rung
+        first_share = _FIRST_RUNG_SHARE_IF_HELD if self.held else _FIRST_RUNG_SHARE
         share = first_share if unranked else min(_OVERDRAFT / turn.rungs_left, 1)
         spared = (1 - share) * self.free(incumbent or next(iter(candidates), None))
-
         refused: set[Candidate] = set()
 
         def allows(candidate: Candidate, portion: Portion) -> bool:
             first = next((c for c in candidates if not c.failure), candidate)
             cost = self.cost(candidate, portion) or self.cost(incumbent or first, portion)
             refittable = cost + self.refit_cost(candidate) <= self.left
-            if turn.insists and candidate is first and not (self.held and candidate.deepest):
+            held = self.held and not candidate.protected
+            if turn.insists and candidate is first and not (held and candidate.deepest):
                 return refittable or not candidate.deepest
-            if not (refittable and cost + max(spared, 0) <= self.free(incumbent or (None if unranked else first))):
+            free = self.free(incumbent or (None if unranked else first), lends=not held)
+            if not (refittable and cost + max(spared, 0) <= free):
                 refused.add(candidate)
-            return not refused if self.held and turn.ranked else candidate not in refused
+            return not refused if held and turn.ranked else candidate not in refused
 
         return allows

@@ -126,6 +126,13 @@ def test_a_dear_booster_spends_a_quarter_of_the_limit_on_the_model_that_ships(mo
     assert search.best_params_["num_leaves"] > 5  # a smaller tree is quicker, but must not win by that
 
 
+def test_a_dear_starting_point_gets_every_split_before_time_is_held_for_slower_rates(monkeypatch):
+    now, search = timed_rounds(monkeypatch, lambda booster: 0.002)
+    search.set_params(max_time=2, start_from=[{"n_estimators": 100, "learning_rate": 0.3}])
+    assert search.fit(*make_classification(300, 5, random_state=0)).cv_results_["status"][0] == "finished"
+    assert now[0] <= 2
+
+
 def test_a_race_that_is_pressed_for_time_follows_up_fewer(binary, now):
     def finished(max_time):
         space = {"depth": range(1, 9), "act": list("abcdefgh")}
