@@ -92,8 +92,12 @@ class Grown(StandIn):
         seconds = time.perf_counter() - start
         fold.cache.saved -= seconds
         for step, total in zip(steps, sums, strict=True):
-            fold.cache.saved += self.size_of(step) * (_OWN_SECONDS + _OWN_FACTOR * seconds / self.size_of(steps[0]))
+            own = self._own_factor(len(total)) * seconds / self.size_of(steps[0])
+            fold.cache.saved += self.size_of(step) * (_OWN_SECONDS + own)
             yield self._responses(step, fold, total)
+
+    def _own_factor(self, n_outputs: int) -> float:
+        return _OWN_FACTOR
 
     def _start(self, step: Step, fold: Fold, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The targets, and what each output's sum starts at. Two classes need only one output."""
@@ -164,6 +168,10 @@ class GrownForest(Grown):
         "class_weight": lambda weights: is_class_weight(weights) or one_of("balanced_subsample")(weights),
         "n_jobs": lambda n_jobs: isinstance(n_jobs, Integral) and n_jobs != 0,
     }
+
+    def _own_factor(self, n_outputs: int) -> float:
+        """Beyond two classes the grower sums several outputs, and loses half of its lead."""
+        return _OWN_FACTOR / min(n_outputs, 2)
 
     def _weights(self, step: Step, fold: Fold) -> np.ndarray | None:
         by_class = step.params.get("class_weight")
