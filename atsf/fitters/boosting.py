@@ -119,10 +119,10 @@ class Boosting(TreeEnsemble):
             fold, y = replace(fold, y=codes), np.searchsorted(classes, y)
         model, best, grown = self.fit_to_turn(step, fold, Held(take(y, rows), take(held.weights, rows), rows), watcher)
         rounds, lowest = curve.nearest(min(round(_BEYOND * best), grown)), min(watcher.lowest, default=None)
-        cut_short = grown - best < patience and watcher.is_late()
+        stopped = grown - best < patience  # by the clock or the bar, before it had turned
+        cut_short = stopped and watcher.is_late()
         if rounds > grown >= curve.allowed[0]:
             within = curve.allowed[bisect_right(curve.allowed, grown) - 1]
-            stopped = grown - best < patience  # by the clock or the bar
             rounds = within if stopped or within >= _NEAR * best else rounds
         if rounds > grown:
             return Reading(rounds, lowest, cut_short, None)

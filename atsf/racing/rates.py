@@ -47,14 +47,14 @@ class Rates:
         if not (self.race.incumbent and leaders):
             return _HELD_TO_TURN * limit
         fits = _MARGIN * (self.race.rungs.n_planned + _ON_TOP)
-        to_turn = [fits * self._seconds(c) * _unfinished(c) for c in leaders]
+        to_turn = [fits * self._seconds_to_turn(c) for c in leaders]
         slowed = sum(seconds * self._slowest(c) for c, seconds in zip(leaders, to_turn, strict=True))
         return max(min(to_turn[0], _HELD_TO_TURN * limit), min(slowed, _MOST_HELD * limit))
 
     def slowed(self) -> Iterator[tuple[Setting, float]]:
         """Each leader in turn, at the slowest rate that there is time for by then, with the seconds for one fit."""
         budget, leaders = self.race.budget, self._leaders()
-        with budget.expecting(min((self._seconds(c) * _unfinished(c) for c in leaders), default=0)):
+        with budget.expecting(min(map(self._seconds_to_turn, leaders), default=0)):
             for leader in leaders:
                 seconds = (budget.left - budget.reserve - budget.audit) / (self.race.rungs.n_planned + _ON_TOP)
                 if rates := self._worth_trying(leader, seconds / self._seconds(leader)):
@@ -81,6 +81,10 @@ class Rates:
     def _seconds(self, candidate: Candidate) -> float:
         """Of one fit at its own rate."""
         return max(self.race.budget.cost(candidate, self.race.all_splits[0], typical=True), 1e-6)
+
+    def _seconds_to_turn(self, candidate: Candidate) -> float:
+        """Of such a fit on a whole split, if the clock lets it run its course."""
+        return self._seconds(candidate) * _unfinished(candidate)
 
     def _slowest(self, candidate: Candidate) -> float:
         """How many times slower the space lets it go."""

@@ -78,7 +78,8 @@ class RoundsReader:
         learner = last_step(self.problem.builder.estimator)
         if not isinstance(fitter := fitter_for(learner), Boosting):
             return [{}]
-        own = {name: value for name, value in fitter.implied.items() if learner.get_params().get(name) is None}
+        given = learner.get_params()
+        own = {name: value for name, value in fitter.implied.items() if given.get(name) is None}
         shapes = zip(*fitter.shapes.values(), strict=True) if self.read_in(self.problem.space.branches[0]) else ()
         changes = [own, *(own | dict(zip(fitter.shapes, shape, strict=True)) for shape in shapes)]
         return [{self.path + name: value for name, value in change.items()} for change in changes]
