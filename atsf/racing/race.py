@@ -271,6 +271,7 @@ class Race:
         if not any(c.protected and self.problem.is_untuned(c.setting) for c in self.table.candidates):
             yield from itertools.product([Candidate(UNTUNED)], self.all_splits)
         yield from ((c, portion) for portion in later for c in alive)
+        yield from ((c, p) for p in self.all_splits for c in self.upcoming if not self.rungs.subsamples)
 
     def _weighs_memorization(self, step: int, alive: list[Candidate]) -> bool:
         """Whether a rung needs it. Under a time limit it waits until fewer are left."""
