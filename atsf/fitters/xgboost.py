@@ -110,6 +110,8 @@ class _Booster(Growth):
         if step.classifies and (n_classes := len(fold.labels()[0])) > 2:
             params |= {"objective": "multi:softprob", "num_class": n_classes}
         self.booster, self.rounds = xgboost.Booster(params, [train]), itertools.count()
+        # It would check the columns' names again in each round, which on few rows takes a fifth of the time.
+        vars(self.booster)["_assign_dmatrix_features"] = lambda rows: None
 
     def grow(self) -> None:
         self.booster.update(self.train, next(self.rounds))
