@@ -43,6 +43,11 @@ def is_plain(value: Any) -> bool:
     return value is None or isinstance(value, str | int | float | np.generic)
 
 
+def is_same(value: Any, other: Any) -> bool:
+    """Whether an estimator would read two values alike. It tells 1, 1.0 and True apart."""
+    return value is other or (is_plain(value) and repr(value) == repr(other))
+
+
 def is_estimator(value: Any) -> bool:
     """Whether a value is an instance with parameters."""
     return hasattr(value, "get_params") and not isinstance(value, type)

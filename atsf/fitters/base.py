@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sklearn.base import ClassifierMixin
 
-from atsf.core.values import is_plain
+from atsf.core.values import is_plain, is_same
 from atsf.fitters import kernels
 from atsf.fitters.fold import Fold
 from atsf.fitters.responses import Responses
@@ -91,7 +91,7 @@ class Fitter:
         return all(
             value is defaults.get(name, defaults)
             or (name in self.allowed and self.allowed[name](value))
-            or (name in defaults and _is_same(value, defaults[name]))
+            or (name in defaults and is_same(value, defaults[name]))
             for name, value in step.params.items()
         )
 
@@ -155,10 +155,6 @@ def _defaults(kind: type) -> dict[str, Any]:
     return dict(kind().get_params(deep=False))
 
 
-def _is_same(value: Any, default: Any) -> bool:
-    return value is default or (is_plain(value) and repr(value) == repr(default))
-
-
 def is_data(value: Any) -> bool:
     """Whether a value holds only numbers and text, and so runs no code of the user's during a fit."""
     if isinstance(value, dict):
@@ -178,7 +174,7 @@ def any_data(names: str) -> Allowed:
 
 def one_of(*values: Any) -> Callable[[Any], bool]:
     """Allow a few values."""
-    return lambda value: any(_is_same(value, allowed) for allowed in values)
+    return lambda value: any(is_same(value, allowed) for allowed in values)
 
 
 def both_roles(*stems: str) -> tuple[str, ...]:

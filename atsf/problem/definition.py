@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from atsf.core.decision_rule import DecisionRule
 from atsf.core.goal import Goal
 from atsf.core.space import Setting, Space
-from atsf.core.values import is_plain
+from atsf.core.values import is_same
 from atsf.problem.builder import Builder, last_step
 from atsf.problem.dataset import Dataset
 from atsf.problem.objectives import Objectives
@@ -76,7 +76,7 @@ class Problem:
     def is_untuned(self, setting: Setting) -> bool:
         """Whether a setting leaves the estimator as it was given."""
         given = self._given_params
-        return all(is_plain(v) and name in given and repr(v) == repr(given[name]) for name, v in setting.params.items())
+        return all(name in given and is_same(v, given[name]) for name, v in setting.params.items())
 
     @cached_property
     def _given_params(self) -> dict[str, Any]:

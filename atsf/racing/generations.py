@@ -31,6 +31,7 @@ class Exploration:
         )
         self.untuned: Candidate | None = None  # the estimator as it was given, once it has had its turn
         self.converged = False  # whether it stopped because more search would not pay
+        self.short_of_time = False  # whether it stopped because no further candidate could finish
         self._generation: list[Candidate] = []
         self._waiting: deque[Candidate] = deque()  # those of it who have not raced yet
         self._turned_away = 0
@@ -54,6 +55,7 @@ class Exploration:
         """Up to ``most`` candidates, while there is time; with ``rates``, until it is the turn of slower ones."""
         budget, size = self.race.budget, self.race.heat_size or self._heat_size()
         given_left = len(self.plan.given) - len(self.table.candidates)
+        self.short_of_time = False
         while self._waiting or self._renew(most):
             budget.held = rates.held_seconds() if rates else 0.0
             if rates and given_left <= 0 and not self.race.can_grow_a_rival:
@@ -63,6 +65,7 @@ class Exploration:
             if budget.limit and not (rates and rates.is_short_of_rounds):  # at the end there would be no time
                 self._score_untuned()
             if not more and given_left <= 0:  # stored results take no time
+                self.short_of_time = True
                 break
         budget.held = 0.0
 

@@ -76,7 +76,9 @@ class Race:
     @property
     def is_pressed(self) -> bool:
         """Whether time is too short to follow up anyone who is probably behind on the main score."""
-        return bool(self.budget.limit and (self.options.hurries or (self._is_dear and not self.options.beta)))
+        options = self.options
+        drops = options.drop_probability is not None
+        return bool(drops and self.budget.limit and (options.hurries or (self._is_dear and not options.beta)))
 
     @property
     def can_grow_a_rival(self) -> bool:

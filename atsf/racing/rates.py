@@ -1,5 +1,6 @@
 """A booster's trees are shaped at a quick learning rate. The best shapes then get what is left, at a slower one."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ _QUICK = 0.08, 0.3  # the rates to explore at, or those of the space that are ne
 _SLOWER = 3  # so many times, without a time limit
 _LEAST_SLOWER = 1.5  # a smaller change gains less than it costs
 _MOST_SLOWER = 8  # beyond which a slower rate gains next to nothing
+_MOST_FASTER = 2  # times its rate, for a leader that could not turn in time at its own
 _UNFINISHED = 2.5  # times its rounds, a fit that the clock cut short is taken to need
 _ROUNDS_POWER = 0.4  # of the rows, with which the best number of rounds is taken to grow
 _STRETCH = 1.5  # a slower rate gains more than the last third of its rounds would, so the clock may cut those off
@@ -21,7 +23,7 @@ _FOR_EACH_SLOWED = 25  # candidates
 _MOST_HELD = 0.45  # of the search's time, for slower rates
 _HELD_TO_TURN = 0.67  # and for the leader, if it needs that long at its own rate
 _MARGIN = 1.2  # on the predicted time
-_ON_TOP = 1.8  # the refit with its margin, and the sacrificial fit, in fits on one split
+_ON_TOP = 1.55  # the refit with its margin, and the sacrificial fit, in fits on one split
 _SPARE_ROUNDS = 1.15  # a slower rate is given room to turn before the most rounds that are allowed
 
 
@@ -61,16 +63,18 @@ class Rates:
                     yield self.race.problem.space.setting(leader.setting.params | {self.name: min(rates)}), seconds
 
     def _worth_trying(self, leader: Candidate, affordable: float) -> list[float]:
-        """The slower rates for a fit that may take ``affordable`` times as long as the leader's.
+        """The other rates for a fit that may take ``affordable`` times as long as the leader's.
 
-        One that has not turned on a whole split first needs more rounds, so it is worth a fit at next to its own rate.
+        One that has not turned on a whole split first needs more rounds. If there is no time for those, a quicker rate
+        gets further. How many it needs is only a guess, so the rate rises by the root of what is lacking.
         """
         rate, unfinished, timed = leader.setting.params[self.name], _unfinished(leader), self.race.budget.limit
         most = min(_STRETCH * affordable / unfinished if timed else _SLOWER, self._slowest(leader))
-        slower = sorted(v for v in self.values if v < rate)
-        rates = [v for v in slower if rate / v <= most]
+        most = most if most >= 1 else max(math.sqrt(max(most, 0)), 1 / _MOST_FASTER)
+        others = sorted(v for v in self.values if v != rate)
+        rates = [v for v in others if rate / v <= most]
         if not self.race.incumbent or (unfinished > 1 and affordable >= _LEAST_SLOWER):
-            return rates or slower[-1:]
+            return rates or others[-1:]
         return [v for v in rates if rate / v >= _LEAST_SLOWER]
 
     def _leaders(self) -> list[Candidate]:

@@ -33,6 +33,8 @@ class Facts(TypedDict):
     seconds: float
     cut_short: str | None  # what the finalists were judged on, if not on every split
     converged: bool  # whether it ended early, as more search would not pay
+    unused: float  # the share of max_time that was left, if that was too little for another candidate
+    stunted: bool  # whether the clock stopped the winner's rounds before its loss had turned
     gains: list[tuple[dict[str, Any], tuple[float, float, float] | None]]  # over each starting point, with an interval
     untuned_at_goal: dict[str, float]  # its metrics under the same goal; empty if it cannot meet it
     shuffled: bool  # whether the folds were, as the rows are sorted by their target
@@ -44,6 +46,8 @@ class Facts(TypedDict):
 # For a search that was stored without them.
 NEWER_FACTS: dict[str, Any] = {
     "converged": False,
+    "unused": 0.0,
+    "stunted": False,
     "gains": [],
     "untuned_at_goal": {},
     "shuffled": False,
@@ -59,17 +63,22 @@ def gather_facts(exploration: Exploration, audit: Audit, finalists: Finalists, w
     several = len({type(last_step(variant)) for variant in problem.variants}) > 1
     untuned, copies = exploration.untuned, problem.dataset.copies
     untuned = untuned if untuned and untuned.has(race.all_splits) and not (untuned.failure or audit.apart) else None
+    candidate, budget = list(finalists.utilities)[winner._choice.finalist], race.budget
+    stunted = any(candidate.outcomes[portion].cut_short for portion in candidate.deepest)
+    rounds = exploration.proposals.reader.read_in(problem.space.branch_of(winner.params)) if stunted else None
     return Facts(
         goal=problem.goal,
         untuned=untuned.metrics.get("score", math.nan) if untuned else math.nan,
-        edges=_edges(problem.space, winner.params),
+        edges=_edges(problem.space, winner.params, rounds),
         families=[problem.family(c.setting) for c in finalists.utilities] if several else [],
         n_fits=race.scheduler.runner.n_fits,
-        seconds=race.budget.elapsed,
+        seconds=budget.elapsed,
         cut_short=None
         if _is_whole(finalists.portions, problem.dataset)
         else _described(finalists.portions, problem.dataset),
         converged=exploration.converged,
+        unused=budget.left / budget.limit if budget.limit and exploration.short_of_time else 0.0,
+        stunted=stunted,
         gains=[(start.params, _gain(finalists, winner, start)) for start in problem.starts],
         untuned_at_goal=_at_goal(race, untuned) if untuned and problem.goal != Goal() and not untuned.forgotten else {},
         shuffled=problem.dataset.shuffled,
@@ -111,9 +120,12 @@ def _edge(dim: Dimension, value: Any) -> str | None:
     return f"{dim.name} is at the {'low' if low else 'high'} end" if low or high else None
 
 
-def _edges(space: Space, params: dict[str, Any]) -> list[str]:
-    """The parameters that sit at an end of their range, in every branch that could have given them."""
+def _edges(space: Space, params: dict[str, Any], by_clock: Dimension | None) -> list[str]:
+    """The parameters that sit at an end of their range, in every branch that could have given them.
+
+    One that the clock has set is left out, as a wider range would not help it.
+    """
     branches = [branch for branch in space.branches if {dim.name for dim in branch} == params.keys()]
     ours = [b for b in branches if all(d.encode(params[d.name]) is not None for d in b if isinstance(d, Listed))]
-    found = [[_edge(dim, params[dim.name]) for dim in branch] for branch in ours or branches]
+    found = [[_edge(dim, params[dim.name]) for dim in branch if dim is not by_clock] for branch in ours or branches]
     return [edge for edge in found[0] if edge and all(edge in other for other in found)] if found else []

@@ -10,6 +10,7 @@ from atsf.core.text import as_read, value_text
 from atsf.selection.intervals import spread_of
 from atsf.selection.models import FinalModel
 
+_UNUSED = 0.2  # of max_time
 _IGNORED = 0.2  # a model that finds less than this share of the rare class gets a note
 
 
@@ -43,14 +44,27 @@ def _on_rows(search: Any, model: FinalModel) -> list[str]:
     return notes
 
 
-def notes_on(search: Any, model: FinalModel, trivial: tuple[str, float] | None) -> list[str]:
-    """Every note that applies."""
-    facts, estimate, notes = search._facts, search.estimate_, _on_rows(search, model)
-    goal = facts["goal"]
+def _on_time(facts: Any) -> list[str]:
+    """On why the search ended when it did."""
+    notes = []
     if facts["cut_short"]:
         notes.append(f"The search was cut short: the finalists were judged on {facts['cut_short']}.")
     if facts["converged"]:
         notes.append("The search ended before max_time: the best score had stopped rising, so more would not pay.")
+    elif facts["unused"] > _UNUSED:
+        notes.append(
+            f"The search left {facts['unused']:.0%} of max_time: that was too little for another candidate's fits and "
+            "its refit, so more search would not pay."
+        )
+    if facts["stunted"]:
+        notes.append("max_time stopped the winner's rounds before its loss had turned. A longer limit may do better.")
+    return notes
+
+
+def notes_on(search: Any, model: FinalModel, trivial: tuple[str, float] | None) -> list[str]:
+    """Every note that applies."""
+    facts, estimate, notes = search._facts, search.estimate_, _on_rows(search, model) + _on_time(search._facts)
+    goal = facts["goal"]
     if trivial and model.threshold is None and not estimate.low > trivial[1]:
         notes.append("Nothing beat the trivial baseline by more than chance could explain.")
     if goal == Goal() and model is search.best_member_ and search.best_score_ < facts["untuned"]:

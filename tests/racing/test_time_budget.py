@@ -142,3 +142,20 @@ def test_a_race_that_is_pressed_for_time_follows_up_fewer(binary, now):
         return list(status).count("finished")
 
     assert finished(25) < finished(1000) / 2
+
+
+def test_a_booster_that_cannot_turn_in_time_gets_a_quicker_rate_and_says_so(monkeypatch):
+    _, search = timed_rounds(monkeypatch, lambda booster: booster.train_set.num_data() / 1e5)
+    X, y = make_classification(6000, 6, n_informative=6, n_redundant=0, n_clusters_per_class=16, random_state=0)
+    *explored, shipped = search.set_params(max_time=2).fit(X, y).cv_results_["params"]
+    rates = [params["learning_rate"] for params in explored if params["num_leaves"] == shipped["num_leaves"]]
+    assert shipped == search.best_params_ and shipped["learning_rate"] > 1.1 * max(rates)
+    summary = " ".join(search.summary().split())
+    assert "stopped the winner's rounds" in summary and "n_estimators is at the low end" not in summary
+
+
+@pytest.mark.parametrize("max_time", [0.5, 0.8, 2])
+def test_a_search_uses_four_fifths_of_its_limit_or_says_why_not(binary, now, max_time):
+    search = ATSFSearchCV(Spy(), {"depth": range(1, 500)}, max_time=max_time, random_state=0)
+    summary = " ".join(search.fit(numbered(binary[0]), binary[1]).summary().split())
+    assert ("more search would not pay" in summary) == (now[0] < 0.8 * max_time)
