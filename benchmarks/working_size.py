@@ -28,6 +28,8 @@ def _against_peers(runs: pd.DataFrame, losses: pd.DataFrame, ours: str) -> pd.Da
         line = {"system": system, "runs": len(own), "seconds": own.seconds.mean(), "most seconds": own.seconds.max()}
         line |= {"seconds to predict": own["predict seconds"].mean()}
         if system != ours and len(gaps := (losses[ours] - losses[system]).dropna()):
+            waits = runs[runs.system == ours].set_index(["dataset", "seed"])["predict seconds"]
+            line |= {"atsf's on the same runs": waits[gaps.index].mean()}
             by_set = gaps.groupby("dataset").mean()
             won = f"{(by_set < 0).sum()} of {len(by_set)}"
             line |= {"mean gap, %": mean_and_se(gaps), "median gap, %": by_set.median(), "sets won": won}

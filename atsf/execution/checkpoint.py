@@ -243,10 +243,8 @@ class Checkpoint:
         named = {name: value for name, value in vars(outcome).items() if name not in (*_ARRAYS, "transient")}
         named |= {"response": named.pop("response_method"), "margin": outcome.margin is not None}
         fields = json.dumps(named)
-        row, was_failing = (
-            (self._names.of(job), fields, *(_blob(getattr(outcome, name)) for name in _ARRAYS)),
-            bool(self._unsaved),
-        )
+        row = (self._names.of(job), fields, *(_blob(getattr(outcome, name)) for name in _ARRAYS))
+        was_failing = bool(self._unsaved)
         self._unsaved = [*self._unsaved[-_MOST_UNSAVED:], (*row, _crc(*row))]
         if (error := self._flush()) and not was_failing:
             remedy = "close the program that has locked it" if is_locked(error) else "free some space"

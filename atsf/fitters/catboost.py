@@ -42,10 +42,8 @@ class CatBoost(Boosting):
 
     def default_space(self, params: dict[str, Any]) -> dict[str, Any]:
         """Under whichever names the estimator already uses, as CatBoost refuses two names for one parameter."""
-        depth, penalty = (
-            "max_depth" if "max_depth" in params else "depth",
-            "reg_lambda" if "reg_lambda" in params else "l2_leaf_reg",
-        )
+        depth = "max_depth" if "max_depth" in params else "depth"
+        penalty = "reg_lambda" if "reg_lambda" in params else "l2_leaf_reg"
         rounds, rate = self.rounds_space().values()
         trees = {depth: randint(3, 9), penalty: loguniform(0.3, 30), "random_strength": loguniform(0.03, 10)}
         return {self.rounds_name(params): rounds, "eta" if "eta" in params else "learning_rate": rate} | trees

@@ -52,11 +52,9 @@ def sort_columns(values: np.ndarray, n: int, random: bool) -> Columns | None:
 
     None if so many lie so close that which of them count as equal would depend on the node.
     """
-    about, ranks, step = (
-        np.zeros(len(values), COLUMN),
-        np.empty((len(values), n), np.uint32),
-        max(_VALUES_AT_ONCE // n, 1),
-    )
+    about = np.zeros(len(values), COLUMN)
+    ranks = np.empty((len(values), n), np.uint32)
+    step = max(_VALUES_AT_ONCE // n, 1)
     levels, uncommon = [], []
     for part in (slice(start, start + step) for start in range(0, len(values), step)):
         if (found := _rank(values[part, :n], ranks[part], about[part])) is None:

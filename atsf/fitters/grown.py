@@ -183,11 +183,9 @@ class GrownForest(Grown):
         params = step.params
         if not params["bootstrap"]:
             return np.tile(weights, (bags.trees_at_once(len(weights)), 1))
-        size, by_class, seed = (
-            bags.n_draws(params["max_samples"], weights),
-            params.get("class_weight"),
-            params["random_state"] or 0,
-        )
+        size = bags.n_draws(params["max_samples"], weights)
+        by_class = params.get("class_weight")
+        seed = params["random_state"] or 0
         return fold.shared(
             ("bootstraps", size, repr(by_class), seed, block),
             lambda: bags.bootstraps(

@@ -66,10 +66,8 @@ class CompiledLogistic(StandIn):
         from atsf.fitters.kernels import logistic
 
         params, classes, X_test = step.params, fold.labels()[0], fold.numbers()[1]
-        weights, n_outputs = (
-            fold.weights(params["class_weight"], balance_weights=True),
-            len(classes) - (len(classes) == 2),
-        )
+        weights = fold.weights(params["class_weight"], balance_weights=True)
+        n_outputs = len(classes) - (len(classes) == 2)
         layout = fold.shared("blocks", lambda: _laid_out(fold.numbers()[0], logistic.BLOCK))
         filling = 0, -len(weights) % logistic.BLOCK
         labels, shares, total = fold.shared(

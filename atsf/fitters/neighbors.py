@@ -96,10 +96,8 @@ class CompiledNeighbors(Neighbors, StandIn):
         from atsf.fitters.kernels.distances import fill_distances
 
         (X, X_test), params, reach = query.fold.dense(), query.step.params, query.reach
-        blocks, squared = (
-            query.fold.shared("lanes", lambda: in_blocks(X, LANES)),
-            _SQUARED.get(params["metric"], params["p"] == 2),
-        )
+        blocks = query.fold.shared("lanes", lambda: in_blocks(X, LANES))
+        squared = _SQUARED.get(params["metric"], params["p"] == 2)
         distances, rows = np.empty((len(X_test), reach)), np.empty((len(X_test), reach), int)
         out = np.empty((max(_DISTANCES_AT_ONCE // len(X), 8), LANES * len(blocks)))
         for start in range(0, len(X_test), len(out)):

@@ -110,10 +110,8 @@ def _solve(params: dict[str, Any], fold: Fold, labels: np.ndarray, n_classes: in
     weights, n, n_pairs = fold.weights(params.get("class_weight")), len(labels), n_classes * (n_classes - 1) // 2
     if weights is None or n > smo.MOST_ROWS or fold.numbers() is None:
         return None
-    (n_test, n_features), (variance, mean_distance) = (
-        fold.numbers()[1].shape,
-        fold.shared("variances", lambda: variances(fold)),
-    )
+    n_test, n_features = fold.numbers()[1].shape
+    variance, mean_distance = fold.shared("variances", lambda: variances(fold))
     gamma = {"scale": 1 / ((n_features * variance) or 1), "auto": 1 / n_features}.get(params["gamma"], params["gamma"])
     if gamma * mean_distance < _FLATTEST_KERNEL or 8 * (n_pairs * n_test + n * n_classes) > fold.cache.budget / 4:
         return None
@@ -127,11 +125,9 @@ def _solve(params: dict[str, Any], fold: Fold, labels: np.ndarray, n_classes: in
     work = fold.cache.get(("solver", size, room, n_cells), lambda: smo.workspace(size, room, n_cells))
     start, bounds = time.perf_counter(), params["C"] * weights
     betas, margins = np.zeros((n, n_classes)), np.empty((n_pairs, n_test))
-    source, epsilon, tol = (
-        smo.Table(cells, n + n_test, n_features),
-        float(params.get("epsilon", 0)),
-        float(params["tol"]),
-    )
+    source = smo.Table(cells, n + n_test, n_features)
+    epsilon = float(params.get("epsilon", 0))
+    tol = float(params["tol"])
     if not smo.margins(source, labels, y, bounds, np.float32(gamma), epsilon, tol, work, betas, margins):
         return None
     fold.cache.saved += _LIBSVM_FACTOR * (time.perf_counter() - start)

@@ -51,10 +51,8 @@ class BlendRace(Race):
         if not (pool and self.table.has_predictions):
             return []
         outputs = [c.response(portions) if classes else c.predictions(portions) for c in pool]
-        blending, allowed = (
-            Blending(self.table.truth(portions)[0], outputs, self.table.scoring.label),
-            np.ones(len(pool), bool),
-        )
+        blending = Blending(self.table.truth(portions)[0], outputs, self.table.scoring.label)
+        allowed = np.ones(len(pool), bool)
         prices = np.array([self.budget.refit_cost(c) for c in pool]) / (self.budget.limit or np.inf)
         while True:
             weights = blending.weights(allowed)

@@ -46,10 +46,8 @@ class Proposals:
             return
         fixed, seed = fixed_branches(space, reader), race.problem.dataset.seed
         self.space, self._has_listed = space.without(fixed), bool(fixed)
-        self._run, self._rng = (
-            optimizer.start(self.space, np.random.default_rng([seed, 5])),
-            np.random.default_rng([seed, 6]),
-        )
+        self._run = optimizer.start(self.space, np.random.default_rng([seed, 5]))
+        self._rng = np.random.default_rng([seed, 6])
         first = [self._candidate(s, self.problem.point_of(s, self.space), proposed=False) for s in plan.given]
         self._seen.update(map(self._key_of, plan.given))
         for setting in (setting_of(branch, space) for branch in fixed if plan.explores):

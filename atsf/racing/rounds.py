@@ -36,10 +36,8 @@ class RoundsReader:
         self.problem, self.dispatcher, self.path = problem, dispatcher, last_step_path(problem.builder.estimator)
         plain = problem.dataset.routed.only_weighs
         self._reads = plain and any(isinstance(fitter_for(last_step(v)), Boosting) for v in problem.variants)
-        several, usual = (
-            len(problem.space.branches) > 1,
-            "log loss" if problem.dataset.target.classes else "squared error",
-        )
+        several = len(problem.space.branches) > 1
+        usual = "log loss" if problem.dataset.target.classes else "squared error"
         self.metric = _CURVES.get(problem.scoring.label, usual if several else None)
         self._chooses = may_choose and self.metric is not None and (several or problem.goal == Goal())
         self._rounds: dict[tuple[Dimension, ...], Dimension | None] = {}

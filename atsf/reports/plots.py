@@ -22,10 +22,8 @@ def _scatter(history: History, ax: Any, x: np.ndarray) -> None:
         label = "dropped, by its gap to the winner"
         ax.scatter(x[shown], scores[shown], s=16, facecolor="none", edgecolor=GREY, label=label)
     if (shown := early & np.isnan(scores)).any():
-        edge, style = (
-            np.full(shown.sum(), 0.5 - 0.485 * history.sign),
-            {"color": GREY, "label": "dropped on a subsample"},
-        )
+        edge = np.full(shown.sum(), 0.5 - 0.485 * history.sign)
+        style = {"color": GREY, "label": "dropped on a subsample"}
         ax.plot(x[shown], edge, "|", transform=ax.get_xaxis_transform(), **style)
     ax.scatter(x[finished], scores[finished], s=26, color=BLUE, label="finished")
     ax.scatter(x[history.winner], scores[history.winner], label="winner", **STAR)

@@ -90,10 +90,8 @@ def _margin(search: Any, model: FinalModel) -> Rows:
     if not (goal.floors and goal.confidence) or choice.threshold is None:
         return []
     rule = oof.rule(replace(goal, confidence=None))
-    name, bare = (
-        oof.key(rule.criterion),
-        oof.metrics_at(goal, choice.finalist, best_point(oof, rule, choice.finalist).threshold),
-    )
+    name = oof.key(rule.criterion)
+    bare = oof.metrics_at(goal, choice.finalist, best_point(oof, rule, choice.finalist).threshold)
     (label, sign), cost = as_read(oof.label if name == "score" else name), abs(bare[name] - model.metrics[name])
     text = (
         f"holding the floor with confidence {goal.confidence} costs {cost:.2g} in {label}: with confidence=None it "

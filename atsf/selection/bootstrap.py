@@ -134,10 +134,8 @@ class Bootstrap:
         deficits, values = np.full(N_RESAMPLES, np.inf), np.full(N_RESAMPLES, -np.inf)
         chosen, thresholds = np.full(N_RESAMPLES, choice.finalist), np.full(N_RESAMPLES, choice.threshold, dtype=float)
         for i in np.flatnonzero(listed.any(axis=0)).tolist():
-            ours, (offered, given) = (
-                np.flatnonzero(listed[:, i]),
-                offer(oof, rule, i, _LEVELS // (1 + 2 * bool(rule.limits))),
-            )
+            ours = np.flatnonzero(listed[:, i])
+            offered, given = offer(oof, rule, i, _LEVELS // (1 + 2 * bool(rule.limits)))
             ranking, tally = oof.rows.ranking(oof.finalists[i]), partial(self._tally, draws=self.inside[ours])
             level, deficit, value = rule.best_levels(sweep(rule.sides(oof.rows.truth), ranking, offered, tally), given)
             better = (deficit < deficits[ours]) | ((deficit == deficits[ours]) & (value > values[ours]))

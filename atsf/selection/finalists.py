@@ -100,11 +100,9 @@ def out_of_fold(
     recipes: dict[str, Recipe] = {}
     for name, metric in (table.objectives.scorers | scoring.metrics | {"score": scoring.metrics[scoring.main]}).items():
         axis = table.axis(scoring.main if name == "score" else name)
-        paired, rate, fixed = (
-            table.paired(finalists, portions, axis),
-            metric.label if metric.rate else None,
-            metric.reads_response,
-        )
+        paired = table.paired(finalists, portions, axis)
+        rate = metric.label if metric.rate else None
+        fixed = metric.reads_response
         if axis.view is None:
             paired = paired._replace(sums=-paired.sums) if table.is_minimised(axis.name) else paired
         if axis.view is None and table.has_predictions and not rate:

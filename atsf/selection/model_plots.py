@@ -34,11 +34,9 @@ def calibration(oof: OutOfFold, choice: Choice, ax: Any) -> Any:
     edges = np.quantile(shares, np.linspace(0, 1, int(np.clip(n_rows // _ROWS_IN_BIN, 3, _MOST_BINS)) + 1)[1:-1])
     bins = np.unique(np.searchsorted(edges, shares), return_inverse=True)[1]
     totals, promised, found = (np.bincount(bins, truth.weights * values) for values in (1, shares, truth.y))
-    promised, found, totals = (
-        (promised / totals.clip(1e-300))[totals > 0],
-        (found / totals.clip(1e-300))[totals > 0],
-        totals[totals > 0],
-    )
+    promised = (promised / totals.clip(1e-300))[totals > 0]
+    found = (found / totals.clip(1e-300))[totals > 0]
+    totals = totals[totals > 0]
     limits = bounds(found, n_rows * totals / totals.sum())
     top = min(1.05 * max(limits.max(), promised.max()), 1.01)
     ax.plot([0, top], [0, top], ":", color=GREY, label="calibrated")
@@ -56,11 +54,9 @@ def calibration(oof: OutOfFold, choice: Choice, ax: Any) -> Any:
 
 def precision_recall(oof: OutOfFold, choice: Choice, ax: Any) -> Any:
     """Every threshold, with a 95% band that widens where few rows are called positive."""
-    (ranking, name), truth, ax = (
-        _positive(oof, choice),
-        oof.rows.truth.sided()._replace(sensitive=None),
-        axes_or_new(ax),
-    )
+    ranking, name = _positive(oof, choice)
+    truth = oof.rows.truth.sided()._replace(sensitive=None)
+    ax = axes_or_new(ax)
     counts = curve(truth, ranking, some_thresholds(truth, ranking, 500)[1:]).counts
     recall, precision, specificity = (RATES[rate](counts) for rate in ("sensitivity", "precision", "specificity"))
     called = rows_behind("precision", recall, specificity, oof.sizes)

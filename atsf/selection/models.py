@@ -101,10 +101,8 @@ class FinalModel(ABC):
         return model_plots.precision_recall(*self._answers(), ax)
 
     def __repr__(self) -> str:
-        shown, (label, sign) = (
-            {name: self.metrics[name] for name in _SHOWN if name in self.metrics},
-            as_read(self._oof.label),
-        )
+        shown = {name: self.metrics[name] for name in _SHOWN if name in self.metrics}
+        label, sign = as_read(self._oof.label)
         shown = {label: -shown.pop("score")} | shown if sign < 0 and "score" in shown else shown
         threshold = {} if self.threshold is None else {"threshold": self.threshold}
         return f"{type(self).__name__}({params_text(self.params | threshold)}; {params_text(shown)})"

@@ -132,10 +132,8 @@ class OutOfFold:
     def rates(self, goal: Goal, counts: Counts) -> dict[str, np.ndarray]:
         """Every reported metric that follows from counts."""
         asked = RATES.keys() & {goal.maximize, *goal.limits, *["balanced_accuracy"] * (len(goal.floors) > 1)}
-        usual, positive = (
-            ["accuracy", "sensitivity", "specificity", "precision", *sorted(asked)],
-            self.rows.truth.positive,
-        )
+        usual = ["accuracy", "sensitivity", "specificity", "precision", *sorted(asked)]
+        positive = self.rows.truth.positive
         rates = {name: name for name in usual} | {name: m.rate for name, m in self.metrics.items() if m.rate}
         found = {name: rate_of(rate, counts, positive) for name, rate in rates.items()}
         cost = {"cost": goal.cost(counts.against_rest(positive))} if self.rows.has_sides else {}

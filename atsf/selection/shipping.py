@@ -47,11 +47,9 @@ def with_sigmoids(estimator: Any, sigmoids: Sigmoids, classes: Classes) -> Any:
     from sklearn.linear_model import SGDClassifier
 
     linear = SGDClassifier(loss="log_loss")  # whose probabilities are one sigmoid for each class
-    linear.coef_, linear.intercept_, linear.classes_ = (
-        np.diag(sigmoids.slopes),
-        sigmoids.offsets,
-        np.arange(len(classes)),
-    )
+    linear.coef_ = np.diag(sigmoids.slopes)
+    linear.intercept_ = sigmoids.offsets
+    linear.classes_ = np.arange(len(classes))
     return _through(estimator, "decision_function", linear, classes)
 
 
