@@ -74,7 +74,8 @@ class Options:
     ) -> pd.DataFrame:
         """Call ``function(**case)`` for each selected case that has no run by the present code. Return all runs.
 
-        With ``--report``, return the published runs, whatever code made them. Call this before :meth:`path`.
+        With ``--report``, return the published runs, whatever code made them. Unless they are ``required``, cases
+        that cannot run here do not hold up the tables. Call this before :meth:`path`.
         """
         keyed = {json.dumps(case, sort_keys=True): case for case in cases}
         log = (self.out / "scratch" if self.out else SCRATCH) / f"{self.study}{'-quick' * self.quick}.log.jsonl"
@@ -94,7 +95,7 @@ class Options:
                 "No run is stored or selected, so nothing was written. Check --only, or leave out --report."
             )
         self._shown |= {key: done[key] for key in keyed if key in done}
-        self._missing += len(keyed.keys() - done.keys())
+        self._missing += sum(required or can_run(keyed[key]) for key in keyed.keys() - done.keys())
         return pd.DataFrame([case | done[key].result for key, case in keyed.items() if key in done])
 
     def _selects(self, case: Case) -> bool:

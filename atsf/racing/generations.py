@@ -106,20 +106,15 @@ class Exploration:
         return not race.out_of_time and self._turned_away < _MOST_TURNED_AWAY and race.budget.free(race.incumbent) > 0
 
     def _score_untuned(self) -> None:
-        """Score the estimator as it was given, unless that has been done."""
-        if self.untuned:
-            return
-        race = self.race
-        untuned = next(
-            (c for c in self.table.candidates if c.protected and race.problem.is_untuned(c.setting)),
-            None,
-        )
-        if untuned is None or not untuned.deepest:
-            untuned = Candidate(UNTUNED)
+        """Score the estimator as it was given, on any splits that it lacks and that there is time for."""
+        race, tried = self.race, (c for c in self.table.candidates if c.protected and c.deepest)
+        if self.untuned is None:
+            self.untuned = next((c for c in tried if race.problem.is_untuned(c.setting)), Candidate(UNTUNED))
+        untuned = self.untuned
+        if untuned.setting is UNTUNED and not (untuned.failure or untuned.has(race.all_splits)):
             if race.incumbent and race.budget.can_spare(race.incumbent, len(race.all_splits)):
                 race.complete(untuned)
             self.table.measure([untuned])
-        self.untuned = untuned
 
     def _has_stalled(self) -> bool:
         """Whether the best score has not risen to speak of in many candidates, and in the later half of them."""

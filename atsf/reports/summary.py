@@ -48,6 +48,15 @@ def _families(search: Any) -> str | None:
     return f"the data can't tell apart {', '.join(close)}"
 
 
+def _members(search: Any) -> str:
+    """Those of the blend, the heaviest first, with their families where there are several."""
+    names, blend, parts = search._facts["families"], search.ensemble_, []
+    for member, weight in sorted(zip(blend.members, blend.weights, strict=True), key=lambda pair: -pair[1]):
+        family = f" ({names[member._choice.finalist]})" if names else ""
+        parts.append(f"{weight:.0%} candidate {member.index}{family}")
+    return ", ".join(parts)
+
+
 def _gain(search: Any, start: dict[str, Any], gain: tuple[float, float, float] | None) -> str:
     if gain is None:
         return "it failed, or did not finish"
@@ -139,9 +148,7 @@ def summary_rows(search: Any) -> Rows:
     model, goal, trivial = search.ensemble_ or winner, facts["goal"], oof.rows.trivial(search.estimate_.metric)
     rows = [("Winner", params_text(winner.params) or "the estimator as given")]
     if search.ensemble_:
-        shares = zip(search.ensemble_.members, search.ensemble_.weights, strict=True)
-        blend = ", ".join(f"{weight:.0%} candidate {member.index}" for member, weight in shares)
-        rows.append(("Ensemble", f"predicts with {blend}; the figures below are the blend's"))
+        rows.append(("Ensemble", f"predicts with {_members(search)}; the figures below are the blend's"))
     elif search.ensemble:
         rows.append(("Ensemble", "none: no blend beat the best single model, or there was no time for one"))
     if goal != Goal():

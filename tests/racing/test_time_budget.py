@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from atsf import ATSFSearchCV
 from atsf.fitters.dispatch import Dispatcher
+from atsf.racing.race import Race
 from tests.helpers import Spy, numbered
 
 
@@ -159,3 +160,10 @@ def test_a_search_uses_four_fifths_of_its_limit_or_says_why_not(binary, now, max
     search = ATSFSearchCV(Spy(), {"depth": range(1, 500)}, max_time=max_time, random_state=0)
     summary = " ".join(search.fit(numbered(binary[0]), binary[1]).summary().split())
     assert ("more search would not pay" in summary) == (now[0] < 0.8 * max_time)
+
+
+def test_the_untuned_estimator_is_scored_later_if_its_first_turn_had_no_time(binary, now, monkeypatch):
+    turns, complete = itertools.count(), Race.complete
+    monkeypatch.setattr(Race, "complete", lambda self, candidate: next(turns) and complete(self, candidate))
+    search = ATSFSearchCV(Spy(), {"depth": range(20, 500)}, n_iter=50, max_time=100, random_state=0)
+    assert "the untuned estimator has" in search.fit(numbered(binary[0]), binary[1]).summary()
