@@ -11,6 +11,7 @@ from atsf.core.containers import take
 from atsf.core.values import is_count
 from atsf.fitters.base import Step, any_data, both_roles
 from atsf.fitters.boosting import Boosting, Held, Turned, Watcher
+from atsf.fitters.engines import Binned
 from atsf.fitters.fold import Fold
 from atsf.fitters.responses import Responses
 
@@ -78,7 +79,7 @@ class CatBoost(Boosting):
         """By its own early stopping."""
         from catboost import Pool
 
-        model, (X, y, params) = step.build(), fold.training_data()
+        model = step.build()
         if metric := watcher.metric:
             model.set_params(
                 eval_metric="MultiClass" if metric == "log loss" and len(fold.labels()[0]) > 2 else self.curves[metric]
@@ -91,6 +92,7 @@ class CatBoost(Boosting):
                 return not watcher.is_late()
             return not watcher.stops(info.metrics["validation"][model.get_param("eval_metric")][-1], metric == "auc")
 
+        X, y, params = fold.training_data() if categories or fold.exact else (_binned(step, fold), None, {})
         params["callbacks"] = [SimpleNamespace(after_iteration=goes_on)]
         model.fit(X, y, eval_set=pool, early_stopping_rounds=watcher.patience, use_best_model=False, **params)
         return Turned(model, int(model.get_best_iteration()) + 1, int(model.tree_count_))
@@ -105,6 +107,25 @@ class CatBoost(Boosting):
         rate = {"eta" if "eta" in params else "learning_rate": found["rate"]} if "rate" in found else {}
         kept = dict.fromkeys(params.keys() & {"use_best_model"}, False)
         return {self.rounds_name(params): round(found["rounds"])} | rate | kept
+
+
+def _binned(step: Step, fold: Fold) -> Any:
+    """A fold's training rows in the estimator's own bins. Above 200,000 rows those come from another random sample."""
+    from catboost import Pool
+
+    params = step.params
+    n_borders, seed = (
+        params.get("border_count", params.get("max_bin")),
+        params.get("random_seed", params.get("random_state")),
+    )
+
+    def build() -> Binned:
+        X, y, given = fold.training_data()
+        pool = Pool(X, y, weight=given.get("sample_weight"), thread_count=params.get("thread_count", -1))
+        pool.quantize(border_count=n_borders, random_seed=seed)
+        return Binned.of(pool, X)
+
+    return fold.shared(("catboost", n_borders, seed), build).data
 
 
 FITTERS = (CatBoost(),)

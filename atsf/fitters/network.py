@@ -80,7 +80,7 @@ class _Training:
         params, order, lowest, idle = self.params, np.arange(len(X)), math.inf, 0
         for _ in range(params["max_iter"]):
             order = order[rng.permutation(len(X))]
-            loss = self._epoch(X[order], targets[:, order], weights[order])
+            loss = self._epoch(X.take(order, 0), targets.take(order, 1), weights.take(order))
             idle, lowest = idle + 1 if loss > lowest - params["tol"] else 0, min(loss, lowest)
             if idle > params["n_iter_no_change"]:
                 return

@@ -51,6 +51,7 @@ def assert_own_scores(search, X=X, y=Y, **fit_params):
         (LGBMClassifier(**QUIET), "n_estimators"),
         (XGBClassifier(n_jobs=1), "n_estimators"),
         (HistGradientBoostingClassifier(), "max_iter"),
+        (CatBoostClassifier(**CAT, random_seed=0), "iterations"),
     ],
 )
 def test_one_number_of_rounds_serves_every_split_and_has_the_estimators_scores(model, rounds, n_classes):
