@@ -1,21 +1,26 @@
 """CatBoost."""
 
 import inspect
+import math
 from collections.abc import Collection
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from scipy.stats import loguniform, randint
+from sklearn.base import is_classifier
 
 from atsf.core.containers import take
 from atsf.core.values import is_count
 from atsf.fitters.base import Step, any_data, both_roles
-from atsf.fitters.boosting import Boosting, Held, Turned, Watcher
+from atsf.fitters.boosting import Boosting, Held, Reading, Turned, Watcher
 from atsf.fitters.engines import Binned
 from atsf.fitters.fold import Fold
 from atsf.fitters.responses import Responses
+from atsf.problem.jobs import Curve
 
 _ROUNDS = "iterations", "n_estimators", "num_boost_round", "num_trees"
+_LONG, _FEW_COLUMNS = 200, 20  # rounds and columns, at which CatBoost changes its defaults
 
 
 class CatBoost(Boosting):
@@ -75,11 +80,17 @@ class CatBoost(Boosting):
         """Only at a rate that is given."""
         return step.params.get("learning_rate") is not None and super().follows(step, metric, n_rows)
 
+    def read_curve(self, step: Step, fold: Fold, curve: Curve, held: Held) -> Reading:
+        """The curve is a short fit's. A long one is made again, unless the clock allows for only one fit."""
+        reading = super().read_curve(step, fold, curve, held)
+        again = curve.seconds == math.inf and reading.rounds >= _LONG and _of_short_fit(step, fold, timed=False)
+        return reading._replace(responses=None) if again else reading
+
     def fit_to_turn(self, step: Step, fold: Fold, held: Held, watcher: Watcher) -> Turned:
         """By its own early stopping."""
         from catboost import Pool
 
-        model = step.build()
+        model = step.build().set_params(**_of_short_fit(step, fold, timed=watcher.deadline < math.inf))
         if metric := watcher.metric:
             model.set_params(
                 eval_metric="MultiClass" if metric == "log loss" and len(fold.labels()[0]) > 2 else self.curves[metric]
@@ -107,6 +118,18 @@ class CatBoost(Boosting):
         rate = {"eta" if "eta" in params else "learning_rate": found["rate"]} if "rate" in found else {}
         kept = dict.fromkeys(params.keys() & {"use_best_model"}, False)
         return {self.rounds_name(params): round(found["rounds"])} | rate | kept
+
+
+def _of_short_fit(step: Step, fold: Fold, timed: bool) -> dict[str, int]:
+    """The settings that CatBoost derives for a short fit, where a long one gets others.
+
+    A ``timed`` fit does combine categories, or it would say too little of the time that a long refit takes.
+    """
+    many_classes = is_classifier(step.template) and len(fold.labels()[0]) > 2
+    refines = not many_classes and step.params.get("loss_function") != "RMSE" and np.shape(fold.X)[1] < _FEW_COLUMNS
+    combines = step.params.get("cat_features") and not timed
+    differs = {"leaf_estimation_iterations": refines, "max_ctr_complexity": combines}
+    return {name: 1 for name, applies in differs.items() if applies}
 
 
 def _binned(step: Step, fold: Fold) -> Any:

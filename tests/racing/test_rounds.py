@@ -113,6 +113,11 @@ def test_an_estimator_that_is_set_to_stop_early_needs_no_validation_set(model, r
     )
 
 
+def test_catboost_has_its_own_scores_in_a_fit_long_enough_to_change_its_defaults():
+    space = {"iterations": randint(200, 210), "learning_rate": loguniform(0.01, 0.02)}
+    assert_own_scores(searched(CatBoostClassifier(**CAT, random_seed=0), space, n_iter=2))
+
+
 def test_catboost_has_a_default_space_under_the_names_that_it_was_given():
     model = CatBoostClassifier(n_estimators=50, reg_lambda=1, **CAT)
     search = searched(model, default_space(model) | {"depth": [2]}, n_iter=2)
