@@ -27,9 +27,14 @@ class BlendRace(Race):
         self._too_dear: Counter[str] = Counter()  # candidates, by family
 
     @property
+    def _goes_singly(self) -> bool:
+        """A lone booster's shapes race as usual, since the blend rests on the few that a later stage slows."""
+        return self.budget.limit is not None and not self.options.hurries
+
+    @property
     def heat_size(self) -> int | None:
         """One at a time, so that the first in line finish before the time is up."""
-        return 1 if self.budget.limit else None
+        return 1 if self._goes_singly else None
 
     @property
     def is_pressed(self) -> bool:
@@ -67,7 +72,7 @@ class BlendRace(Race):
 
     def _screen(self, queue: list[Candidate]) -> list[Candidate]:
         """Under a time limit, the smallest subsample only tells what a fit will cost. A booster watches the clock."""
-        if self.budget.limit is None:
+        if not self._goes_singly:
             return super()._screen(queue)
         family, known = self.problem.family, [c for c in self.table.candidates if c.has(self.rungs.splits[0].new)]
         quick = {family(c.setting) for c in known} - {family(c.setting) for c in known if not self._is_cheap(c)}
@@ -81,7 +86,7 @@ class BlendRace(Race):
         return [c for c in queue if c.status == Status.UNFINISHED]
 
     def _screens(self, heat: list[Candidate]) -> bool:
-        return self.budget.limit is not None or super()._screens(heat)
+        return self._goes_singly or super()._screens(heat)
 
     def _weighs_memorization(self, step: int, alive: list[Candidate]) -> bool:
         """It decides nothing about a blend, so under a time limit it is measured at the end, and only where cheap."""

@@ -85,8 +85,10 @@ def open_exploration(
     evaluator = build_evaluator(search, problem, n_candidates)
     racing, screen = drop_probability(search) is not None, worth_screening(n_candidates, bool(search.max_time))
     rungs = build_rungs([len(train) for train, _ in splits], racing, search.subsample, screen)
+    reader = RoundsReader(problem, evaluator.dispatcher, may_choose=racing and grid is None)
     if racing and search.cv is None and search.max_time:
-        rungs = rungs.cuttable_to(math.ceil(_ENOUGH_TEST_ROWS * (2 if search.ensemble else 1) / len(splits[0][1])))
+        weighs_many = search.ensemble and not reader.rates_and_rounds()  # a lone booster's blend has few members
+        rungs = rungs.cuttable_to(math.ceil(_ENOUGH_TEST_ROWS * (2 if weighs_many else 1) / len(splits[0][1])))
     budget = TimeBudget(problem, start, search.max_time, bool(search.refit))
     if search.max_time or search.n_jobs not in (None, 1):
         evaluator.dispatcher.load()  # or a compilation would be taken for the cost of a fit
@@ -103,7 +105,6 @@ def open_exploration(
                     not (search.max_time or search.warm_start),
                 )
             )
-        reader = RoundsReader(problem, evaluator.dispatcher, may_choose=racing and grid is None)
         plan = _plan(search, problem, grid, checkpoint)
         options = _race_options(search, problem, checkpoint, reader, plan)
         n_fits = plan.n_candidates * len(splits) if grid and plan.n_candidates and not racing else None
