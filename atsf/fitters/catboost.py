@@ -1,7 +1,7 @@
 """CatBoost."""
 
 import inspect
-import math
+import time
 from collections.abc import Collection
 from types import SimpleNamespace
 from typing import Any
@@ -81,16 +81,19 @@ class CatBoost(Boosting):
         return step.params.get("learning_rate") is not None and super().follows(step, metric, n_rows)
 
     def read_curve(self, step: Step, fold: Fold, curve: Curve, held: Held) -> Reading:
-        """The curve is a short fit's. A long one is made again, unless the clock allows for only one fit."""
-        reading = super().read_curve(step, fold, curve, held)
-        again = curve.seconds == math.inf and reading.rounds >= _LONG and _of_short_fit(step, fold, timed=False)
-        return reading._replace(responses=None) if again else reading
+        """The curve is a short fit's, so a long one is made again. A refit will take only that second fit's time."""
+        start, reading = time.perf_counter(), super().read_curve(step, fold, curve, held)
+        if reading.rounds < _LONG or not _of_short_fit(step, fold):
+            return reading
+        fold.cache.saved -= time.perf_counter() - start
+        return reading._replace(responses=None)
 
     def fit_to_turn(self, step: Step, fold: Fold, held: Held, watcher: Watcher) -> Turned:
         """By its own early stopping."""
         from catboost import Pool
 
-        model = step.build().set_params(**_of_short_fit(step, fold, timed=watcher.deadline < math.inf))
+        model = step.build().set_params(**(short := _of_short_fit(step, fold)))
+        halfway = (time.perf_counter() + watcher.deadline) / 2
         if metric := watcher.metric:
             model.set_params(
                 eval_metric="MultiClass" if metric == "log loss" and len(fold.labels()[0]) > 2 else self.curves[metric]
@@ -99,6 +102,8 @@ class CatBoost(Boosting):
         pool = Pool(take(fold.X_test, held.rows), held.y, weight=held.weights, cat_features=categories)
 
         def goes_on(info: Any) -> bool:
+            if short and info.iteration == _LONG - 1:  # from here on, time must be left to make the fit again
+                watcher.deadline = halfway
             if metric is None:
                 return not watcher.is_late()
             return not watcher.stops(info.metrics["validation"][model.get_param("eval_metric")][-1], metric == "auc")
@@ -120,15 +125,11 @@ class CatBoost(Boosting):
         return {self.rounds_name(params): round(found["rounds"])} | rate | kept
 
 
-def _of_short_fit(step: Step, fold: Fold, timed: bool) -> dict[str, int]:
-    """The settings that CatBoost derives for a short fit, where a long one gets others.
-
-    A ``timed`` fit does combine categories, or it would say too little of the time that a long refit takes.
-    """
+def _of_short_fit(step: Step, fold: Fold) -> dict[str, int]:
+    """The settings that CatBoost derives for a short fit, where a long one gets others."""
     many_classes = is_classifier(step.template) and len(fold.labels()[0]) > 2
     refines = not many_classes and step.params.get("loss_function") != "RMSE" and np.shape(fold.X)[1] < _FEW_COLUMNS
-    combines = step.params.get("cat_features") and not timed
-    differs = {"leaf_estimation_iterations": refines, "max_ctr_complexity": combines}
+    differs = {"leaf_estimation_iterations": refines, "max_ctr_complexity": step.params.get("cat_features")}
     return {name: 1 for name, applies in differs.items() if applies}
 
 
@@ -137,10 +138,8 @@ def _binned(step: Step, fold: Fold) -> Any:
     from catboost import Pool
 
     params = step.params
-    n_borders, seed = (
-        params.get("border_count", params.get("max_bin")),
-        params.get("random_seed", params.get("random_state")),
-    )
+    n_borders = params.get("border_count", params.get("max_bin"))
+    seed = params.get("random_seed", params.get("random_state"))
 
     def build() -> Binned:
         X, y, given = fold.training_data()

@@ -113,9 +113,10 @@ def test_an_estimator_that_is_set_to_stop_early_needs_no_validation_set(model, r
     )
 
 
-def test_catboost_has_its_own_scores_in_a_fit_long_enough_to_change_its_defaults():
+@pytest.mark.parametrize("max_time", [None, 1000])
+def test_catboost_has_its_own_scores_in_a_fit_long_enough_to_change_its_defaults(max_time):
     space = {"iterations": randint(200, 210), "learning_rate": loguniform(0.01, 0.02)}
-    assert_own_scores(searched(CatBoostClassifier(**CAT, random_seed=0), space, n_iter=2))
+    assert_own_scores(searched(CatBoostClassifier(**CAT, random_seed=0), space, n_iter=2, max_time=max_time))
 
 
 def test_catboost_has_a_default_space_under_the_names_that_it_was_given():
