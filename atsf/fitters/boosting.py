@@ -44,6 +44,7 @@ class Watcher:
     deadline: float = math.inf
     bar: float = math.inf  # a fit that cannot get below this loss is not worth going on with
     fewest: int = 1  # rounds; a fit that stopped sooner would have to be made again
+    expected: float = 0  # about the rounds at which it should end
     lowest: list[float] = field(default_factory=list)  # the loss, by each round
     best: int = 1  # the round at which it was lowest
 
@@ -111,7 +112,8 @@ class Boosting(TreeEnsemble):
         """Find the rounds at which a step does best on a fold's test rows."""
         y, rate = held.y, step.params.get("learning_rate", 0)
         patience = curve.patience or int(np.clip(_PATIENCE / rate if is_between(rate, 1e-9, 1) else 30, 20, 150))
-        watcher = Watcher(curve.metric, patience, time.perf_counter() + curve.seconds, curve.bar, curve.allowed[0])
+        deadline = time.perf_counter() + curve.seconds
+        watcher = Watcher(curve.metric, patience, deadline, curve.bar, curve.allowed[0], curve.expected)
         classes, rows = None, np.arange(n_rows(y) or 0)
         if is_classifier(step.template):  # classes go by number: LightGBM 4.7 does not encode a validation set's
             (classes, codes), y = fold.labels(), np.ravel(y)

@@ -81,9 +81,10 @@ class CatBoost(Boosting):
         return step.params.get("learning_rate") is not None and super().follows(step, metric, n_rows)
 
     def read_curve(self, step: Step, fold: Fold, curve: Curve, held: Held) -> Reading:
-        """The curve is a short fit's, so a long one is made again. A refit will take only that second fit's time."""
-        start, reading = time.perf_counter(), super().read_curve(step, fold, curve, held)
-        if reading.rounds < _LONG or not _of_short_fit(step, fold):
+        """A fit that is not of the length expected is made again. A refit will take only that second fit's time."""
+        expected = min(max(curve.expected, curve.allowed[0]), curve.allowed[-1])
+        start, reading = time.perf_counter(), super().read_curve(step, fold, curve._replace(expected=expected), held)
+        if (reading.rounds < _LONG) == (expected < _LONG) or not _of_short_fit(step, fold):
             return reading
         fold.cache.saved -= time.perf_counter() - start
         return reading._replace(responses=None)
@@ -92,7 +93,8 @@ class CatBoost(Boosting):
         """By its own early stopping."""
         from catboost import Pool
 
-        model = step.build().set_params(**(short := _of_short_fit(step, fold)))
+        short = _of_short_fit(step, fold) if watcher.expected < _LONG else {}
+        model = step.build().set_params(**short)
         halfway = (time.perf_counter() + watcher.deadline) / 2
         if metric := watcher.metric:
             model.set_params(

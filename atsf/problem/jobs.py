@@ -23,6 +23,13 @@ SACRIFICIAL = Portion(-1)  # the sacrificial fit, on shuffled labels
 UNTUNED = Setting({}, (("", "untuned"),))  # the estimator as it was given
 
 
+class Allowance(NamedTuple):
+    """What is planned for a booster's first fit."""
+
+    seconds: float  # on a whole split
+    rounds: float = 0  # about where it should end, if that is known
+
+
 class Curve(NamedTuple):
     """Asks a booster's fit to choose its rounds by the split's test rows."""
 
@@ -32,6 +39,7 @@ class Curve(NamedTuple):
     patience: int | None  # the rounds without a gain after which it has turned; None to go by the learning rate
     seconds: float = math.inf  # after which the fit stops growing
     bar: float = math.inf  # the loss that it must have a hope of reaching
+    expected: float = 0  # about the rounds at which it should end, if that is known
 
     def nearest(self, rounds: int) -> int:
         """The allowed number that is nearest by ratio."""
@@ -59,12 +67,13 @@ class Job(NamedTuple):
         """Equal for jobs that ask for the same fit."""
         return self.setting.key, self.portion, self.curve is not None
 
-    def limited(self, seconds: float, bar: float) -> Job:
-        """If it reads a curve, with limits. ``seconds`` are for a whole split. A user's own stopping has no bar."""
+    def limited(self, allowance: Allowance, bar: float) -> Job:
+        """If it reads a curve, with limits. A user's own stopping has no bar."""
         if self.curve is None:
             return self
         bar = math.inf if self.curve.patience or not self.curve.metric else bar
-        return self._replace(curve=self.curve._replace(seconds=seconds * self.portion.share, bar=bar))
+        seconds = allowance.seconds * self.portion.share
+        return self._replace(curve=self.curve._replace(seconds=seconds, bar=bar, expected=allowance.rounds))
 
     def settled(self, rounds: int | None) -> Job:
         """The plain job whose outcome this one gave, once it has read its rounds."""

@@ -10,7 +10,7 @@ import numpy as np
 from atsf.core.metrics import RANKING_VIEWS, View
 from atsf.core.space import Setting
 from atsf.optimizers.base import WORST
-from atsf.problem.jobs import SACRIFICIAL, Job, Outcome, Portion, Portions
+from atsf.problem.jobs import SACRIFICIAL, Allowance, Job, Outcome, Portion, Portions
 
 WORST_SACRIFICIAL_ERROR = 0.5  # what an unknown sacrificial error counts as
 
@@ -31,7 +31,7 @@ class Candidate:
         self.setting, self.point = setting, point
         self.protected = False  # whether it gets every split, whatever its scores
         self.reading = reading  # the job that reads a booster's rounds, until it has run on a whole split
-        self.allowance: float | None = None  # the seconds that this job may take, if they have been planned
+        self.allowance: Allowance | None = None  # for that job, if it has been planned
         self.outcomes: dict[Portion, Outcome] = {}
         self.deepest: Portions = ()  # the portions that it has run with the largest share of the rows
         self.elapsed = 0.0  # seconds into the search at its last fit

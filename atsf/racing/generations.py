@@ -43,10 +43,10 @@ class Exploration:
         if self.rates:
             self._run_heats(most - min(N_SLOWED, most // 4), self.rates)
             race.out_of_time = False
-            for setting, seconds in self.rates.slowed():
+            for setting, allowance in self.rates.slowed():
                 for slowed in self.proposals.if_new(setting, None) if len(self.table.candidates) < most else ():
                     slowed.protected = True  # on the first split, the luck that chose its leader is against it
-                    slowed.allowance = seconds
+                    slowed.allowance = allowance
                     self._run_heat([slowed])
         self._run_heats(most, None)
         self._score_untuned()

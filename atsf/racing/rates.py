@@ -7,6 +7,7 @@ import numpy as np
 
 from atsf.core.dimensions import Dimension
 from atsf.core.space import Setting
+from atsf.problem.jobs import Allowance
 from atsf.racing.candidate import Candidate, Status, best_first
 from atsf.racing.race import N_SLOWED, Race
 from atsf.racing.rounds import ascending
@@ -31,7 +32,7 @@ class Rates:
     """The learning rates of a search whose rounds are read."""
 
     def __init__(self, race: Race, dimension: Dimension, rounds: Dimension) -> None:
-        self.race, self.name, self.rounds, self.most_rounds = race, dimension.name, rounds.name, ascending(rounds)[-1]
+        self.race, self.name, self.rounds, self.allowed = race, dimension.name, rounds.name, ascending(rounds)
         places = np.linspace(1e-3, 1 - 1e-3, 200)
         self.values = dimension.decode(np.tile(places[:, None], dimension.column + 1))
         rates = np.array(self.values, dtype=float)
@@ -53,14 +54,25 @@ class Rates:
         slowed = sum(seconds * self._slowest(c) for c, seconds in zip(leaders, to_turn, strict=True))
         return max(min(to_turn[0], _HELD_TO_TURN * limit), min(slowed, _MOST_HELD * limit))
 
-    def slowed(self) -> Iterator[tuple[Setting, float]]:
-        """Each leader in turn, at the slowest rate that there is time for by then, with the seconds for one fit."""
-        budget, leaders = self.race.budget, self._leaders()
-        with budget.expecting(min(map(self._seconds_to_turn, leaders), default=0)):
-            for leader in leaders:
-                seconds = (budget.left - budget.reserve - budget.audit) / (self.race.rungs.n_planned + _ON_TOP)
-                if rates := self._worth_trying(leader, seconds / self._seconds(leader)):
-                    yield self.race.problem.space.setting(leader.setting.params | {self.name: min(rates)}), seconds
+    def slowed(self) -> Iterator[tuple[Setting, Allowance]]:
+        """Each leader in turn, at the slowest rate that there is time for by then.
+
+        Those whose fewest rounds would overrun the limit come last, the quickest first.
+        """
+        leaders = self._leaders()
+        with self.race.budget.expecting(min(map(self._seconds_to_turn, leaders), default=0)):
+            in_time = max(self._seconds_for_a_fit(), 0)
+            for leader in sorted(leaders, key=lambda c: max(self._least_seconds(c), in_time)):
+                seconds, params = self._seconds_for_a_fit(), leader.setting.params
+                if rates := self._worth_trying(leader, affordable := seconds / self._seconds(leader)):
+                    longer = min(affordable, _unfinished(leader) * params[self.name] / min(rates))
+                    setting = self.race.problem.space.setting(params | {self.name: min(rates)})
+                    yield setting, Allowance(seconds, longer * params[self.rounds])
+
+    def _seconds_for_a_fit(self) -> float:
+        """If one candidate gets all the time that is left."""
+        budget = self.race.budget
+        return (budget.left - budget.reserve - budget.audit) / (self.race.rungs.n_planned + _ON_TOP)
 
     def _worth_trying(self, leader: Candidate, affordable: float) -> list[float]:
         """The other rates for a fit that may take ``affordable`` times as long as the leader's.
@@ -86,6 +98,10 @@ class Rates:
         """Of one fit at its own rate."""
         return max(self.race.budget.cost(candidate, self.race.all_splits[0], typical=True), 1e-6)
 
+    def _least_seconds(self, candidate: Candidate) -> float:
+        """Of such a fit with the fewest rounds that are allowed."""
+        return self._seconds(candidate) * self.allowed[0] / int(candidate.setting.params[self.rounds])
+
     def _seconds_to_turn(self, candidate: Candidate) -> float:
         """Of such a fit on a whole split, if the clock lets it run its course."""
         return self._seconds(candidate) * _unfinished(candidate)
@@ -93,7 +109,7 @@ class Rates:
     def _slowest(self, candidate: Candidate) -> float:
         """How many times slower the space lets it go."""
         params = candidate.setting.params
-        by_rounds = self.most_rounds / (_SPARE_ROUNDS * params[self.rounds] * _unfinished(candidate))
+        by_rounds = self.allowed[-1] / (_SPARE_ROUNDS * params[self.rounds] * _unfinished(candidate))
         return float(min(params[self.name] / min(self.values), by_rounds, _MOST_SLOWER))
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from atsf.execution.runner import Runner
-from atsf.problem.jobs import Portion, Portions
+from atsf.problem.jobs import Allowance, Portion, Portions
 from atsf.racing.candidate import Candidate
 from atsf.racing.table import Table
 from atsf.racing.time_budget import TimeBudget, Turn
@@ -32,8 +32,11 @@ class Scheduler:
             candidates = [c for c in candidates if not c.reading]
         owners = [(c.job(portion), c) for c in candidates for portion in portions if portion not in c.outcomes]
         if reading:
-            seconds, bars = self.budget.patience(turn.incumbent, turn.n_splits), self._bars(reading, portions[0])
-            owners = [(job.limited(c.allowance or seconds, bars.get(c, math.inf)), c) for job, c in owners]
+            usual, bars = (
+                Allowance(self.budget.patience(turn.incumbent, turn.n_splits)),
+                self._bars(reading, portions[0]),
+            )
+            owners = [(job.limited(c.allowance or usual, bars.get(c, math.inf)), c) for job, c in owners]
         jobs, by_key = [job for job, _ in owners], {job.key: c for job, c in owners}
         spare = (c.job(portion) for c, portion in ahead if not (c.reading or c.failure or portion in c.outcomes))
         if self.budget.limit is None:  # split by split shares the most work; under a limit, the best must come first

@@ -131,7 +131,7 @@ class TimeBudget:
 
         A rung gets a share of the free time. The leader may overrun it, so that someone finishes. That is left to the
         later stage if time is held for one. As it takes whoever got furthest, nobody may then overtake. Starting
-        points may use that time too.
+        points may use that time too, and so may the second in line if the first has proved too slow for it.
         """
         if self.limit is None:
             return lambda candidate, portion: True
@@ -142,12 +142,15 @@ class TimeBudget:
         refused: set[Candidate] = set()
 
         def allows(candidate: Candidate, portion: Portion) -> bool:
-            first = next((c for c in candidates if not c.failure), candidate)
+            line = (c for c in candidates if not c.failure)
+            first, second = next(line, candidate), next(line, None)
             cost = self.cost(candidate, portion) or self.cost(incumbent or first, portion)
             refittable = cost + self.refit_cost(candidate) <= self.left
             held = self.held and not candidate.protected
             if turn.insists and candidate is first and not (held and candidate.deepest):
                 return refittable or not candidate.deepest
+            if turn.insists and held and candidate is second and not candidate.deepest and self.too_slow(first):
+                return refittable
             free = self.free(incumbent or (None if unranked else first), lends=not held)
             if not (refittable and cost + max(spared, 0) <= free):
                 refused.add(candidate)

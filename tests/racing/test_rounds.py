@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from xgboost import XGBClassifier
 
 from atsf import ATSFSearchCV, default_space
-from atsf.problem.jobs import Curve
+from atsf.problem.jobs import Allowance, Curve
 from tests.helpers import assert_same_search
 
 X, Y = make_classification(240, 5, n_informative=3, flip_y=0.3, random_state=0)
@@ -113,10 +113,16 @@ def test_an_estimator_that_is_set_to_stop_early_needs_no_validation_set(model, r
     )
 
 
-@pytest.mark.parametrize("max_time", [None, 1000])
-def test_catboost_has_its_own_scores_in_a_fit_long_enough_to_change_its_defaults(max_time):
-    space = {"iterations": randint(200, 210), "learning_rate": loguniform(0.01, 0.02)}
-    assert_own_scores(searched(CatBoostClassifier(**CAT, random_seed=0), space, n_iter=2, max_time=max_time))
+@pytest.mark.parametrize(
+    ("expected", "rate", "max_time"), [(0, 0.004, None), (0, 0.004, 1000), (300, 0.004, None), (300, 0.3, None)]
+)
+def test_catboost_has_its_own_scores_whichever_side_of_200_rounds_it_ends(monkeypatch, expected, rate, max_time):
+    monkeypatch.setattr("atsf.racing.scheduler.Allowance", lambda seconds: Allowance(seconds, expected))
+    model = CatBoostClassifier(**CAT, random_seed=0, learning_rate=rate)
+    space = {"iterations": randint(1, 210), "l2_leaf_reg": loguniform(1, 3)}
+    search = searched(model, space, n_iter=1, max_time=max_time)
+    assert (search.best_params_["iterations"] >= 200) == (rate < 0.3)
+    assert_own_scores(search)
 
 
 def test_catboost_has_a_default_space_under_the_names_that_it_was_given():

@@ -127,6 +127,16 @@ def test_a_dear_booster_spends_a_quarter_of_the_limit_on_the_model_that_ships(mo
     assert search.best_params_["num_leaves"] > 5  # a smaller tree is quicker, but must not win by that
 
 
+def test_a_shape_whose_fewest_rounds_would_overrun_gives_way_to_the_next(monkeypatch):
+    def by_size(booster):
+        return booster.train_set.num_data() * (1 if booster.params["num_leaves"] == 11 else 0.1) / 1e4
+
+    now, search = timed_rounds(monkeypatch, by_size)
+    search.param_grid["num_leaves"] = randint(2, 15)
+    search.set_params(max_time=3, estimator__num_leaves=11).fit(*make_classification(6000, 6, random_state=0))
+    assert search.cv_results_["param_num_leaves"][0] == 11 and now[0] <= 3
+
+
 def test_a_dear_starting_point_gets_every_split_before_time_is_held_for_slower_rates(monkeypatch):
     now, search = timed_rounds(monkeypatch, lambda booster: 0.002)
     search.set_params(max_time=2, start_from=[{"n_estimators": 100, "learning_rate": 0.3}])
