@@ -31,7 +31,7 @@ from atsf.racing.generations import Exploration
 from atsf.racing.proposals import Plan
 from atsf.racing.race import Race, RaceOptions
 from atsf.racing.rounds import RoundsReader
-from atsf.racing.rungs import build_rungs, worth_screening
+from atsf.racing.rungs import Rungs, build_rungs, worth_screening
 from atsf.racing.scheduler import Scheduler
 from atsf.racing.table import Table
 from atsf.racing.time_budget import TimeBudget
@@ -81,14 +81,9 @@ def open_exploration(
     """
     wanted = USUAL_CANDIDATES if isinstance(search.n_iter, str) else search.n_iter
     optimizer, grid = get_optimizer(search.optimizer), problem.space.grid(wanted)
-    n_candidates, splits = len(grid) if grid else wanted, problem.dataset.splits
+    n_candidates, racing = len(grid) if grid else wanted, drop_probability(search) is not None
     evaluator = build_evaluator(search, problem, n_candidates)
-    racing, screen = drop_probability(search) is not None, worth_screening(n_candidates, bool(search.max_time))
-    rungs = build_rungs([len(train) for train, _ in splits], racing, search.subsample, screen)
     reader = RoundsReader(problem, evaluator.dispatcher, may_choose=racing and grid is None)
-    if racing and search.cv is None and search.max_time:
-        weighs_many = search.ensemble and not reader.rates_and_rounds()  # a lone booster's blend has few members
-        rungs = rungs.cuttable_to(math.ceil(_ENOUGH_TEST_ROWS * (2 if weighs_many else 1) / len(splits[0][1])))
     budget = TimeBudget(problem, start, search.max_time, bool(search.refit))
     if search.max_time or search.n_jobs not in (None, 1):
         evaluator.dispatcher.load()  # or a compilation would be taken for the cost of a fit
@@ -107,15 +102,25 @@ def open_exploration(
             )
         plan = _plan(search, problem, grid, checkpoint)
         options = _race_options(search, problem, checkpoint, reader, plan)
-        n_fits = plan.n_candidates * len(splits) if grid and plan.n_candidates and not racing else None
+        n_fits = plan.n_candidates * len(problem.dataset.splits) if grid and plan.n_candidates and not racing else None
         context = subtask(context, "search", max_subtasks=n_fits, sequential_subtasks=False)
         stack.enter_context(evaluator.hooks.task(context))
         scheduler = Scheduler(
             Table(problem), Runner(evaluator, workers, checkpoint, context, problem.is_untuned), budget
         )
-        yield Exploration(
-            (BlendRace if search.ensemble else Race)(problem, scheduler, rungs, options), plan, optimizer, reader
-        )
+        rungs = _rungs(search, problem, n_candidates, options)
+        race = (BlendRace if search.ensemble else Race)(problem, scheduler, rungs, options)
+        yield Exploration(race, plan, optimizer, reader)
+
+
+def _rungs(search: Any, problem: Problem, n_candidates: int, options: RaceOptions) -> Rungs:
+    racing, splits = options.drop_probability is not None, problem.dataset.splits
+    screen = worth_screening(n_candidates, bool(search.max_time))
+    rungs = build_rungs([len(train) for train, _ in splits], racing, search.subsample, screen)
+    if not (racing and search.cv is None and search.max_time):
+        return rungs
+    weighs_many = search.ensemble and not options.hurries  # a lone booster's blend has few members
+    return rungs.cuttable_to(math.ceil(_ENOUGH_TEST_ROWS * (2 if weighs_many else 1) / len(splits[0][1])))
 
 
 def _plan(search: Any, problem: Problem, grid: list[Setting] | None, checkpoint: Checkpoint | None) -> Plan:
