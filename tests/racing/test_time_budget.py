@@ -177,3 +177,12 @@ def test_the_untuned_estimator_is_scored_later_if_its_first_turn_had_no_time(bin
     monkeypatch.setattr(Race, "complete", lambda self, candidate: next(turns) and complete(self, candidate))
     search = ATSFSearchCV(Spy(), {"depth": range(20, 500)}, n_iter=50, max_time=100, random_state=0)
     assert "the untuned estimator has" in search.fit(numbered(binary[0]), binary[1]).summary()
+
+
+def test_a_lone_booster_tries_about_as_many_shapes_for_a_blend(monkeypatch):
+    _, search = timed_rounds(monkeypatch, lambda booster: booster.train_set.num_data() / 1e6)
+    X, y = make_classification(6000, 6, n_informative=6, n_redundant=0, n_clusters_per_class=4, random_state=0)
+    single, blend = (
+        len(search.set_params(max_time=6, ensemble=flag).fit(X, y).cv_results_["params"]) for flag in (False, True)
+    )
+    assert blend >= 0.7 * single > 4
