@@ -112,7 +112,8 @@ class Exploration:
             self.untuned = next((c for c in tried if race.problem.is_untuned(c.setting)), Candidate(UNTUNED))
         untuned = self.untuned
         if untuned.setting is UNTUNED and not (untuned.failure or untuned.has(race.all_splits)):
-            if race.incumbent and race.budget.can_spare(race.incumbent, len(race.all_splits)):
+            ran = (c for c in self.table.candidates if c.deepest)  # as a rule, the first has its own settings
+            if race.incumbent and race.budget.can_spare(untuned, race.incumbent, next(ran), race.all_splits):
                 race.complete(untuned)
             self.table.measure([untuned])
 

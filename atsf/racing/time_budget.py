@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from atsf.core.values import is_count
+from atsf.fitters.base import Step
 from atsf.fitters.registry import fitter_for
+from atsf.fitters.tree_ensembles import TreeEnsemble
 from atsf.problem.definition import CALIBRATION_FOLDS, Problem
-from atsf.problem.jobs import SACRIFICIAL, Portion
+from atsf.problem.jobs import SACRIFICIAL, Portion, Portions
 from atsf.racing.candidate import Candidate
 
 _FIRST_RUNG_SHARE = 0.4  # of the free time; trying every candidate once is about this much of an unhurried search
@@ -114,9 +117,23 @@ class TimeBudget:
         refit = _MARGIN * self.dataset.n / len(self.dataset.splits[0][0]) * self.refit
         return _MOST_FOR_ONE * free / (n_splits + refit)
 
-    def can_spare(self, like: Candidate, n_fits: int) -> bool:
-        """Whether so many fits like a candidate's would take only a small part of the limit."""
-        return self.limit is None or n_fits * self.cost(like, like.deepest[0], typical=True) <= _SPARE * self.limit
+    def can_spare(self, new: Candidate, best: Candidate, nearest: Candidate, portions: Portions) -> bool:
+        """Whether a new candidate's fits would take only a small part of the limit.
+
+        They are taken to cost what the best one's do, or if that is more, what the nearest's do tree for tree.
+        """
+        if self.limit is None:
+            return True
+        usual, near = (self.cost(other, portions[0], typical=True) for other in (best, nearest))
+        own, theirs = self._trees(new), self._trees(nearest)
+        return len(portions) * max(usual, near * (own / theirs if own and theirs else 1)) <= _SPARE * self.limit
+
+    def _trees(self, candidate: Candidate) -> int:
+        """The most trees that a candidate grows; 0 if it is no ensemble of them."""
+        if not isinstance(fitter := fitter_for(learner := self.problem.learner(candidate.setting)), TreeEnsemble):
+            return 0
+        params = learner.get_params() | {name.rpartition("__")[2]: v for name, v in candidate.setting.params.items()}
+        return size if is_count(size := fitter.size_of(Step(learner, params, lambda: learner))) else 0
 
     def too_slow(self, candidate: Candidate) -> bool:
         """Whether there is no time left to refit a candidate. A refit of a tenth of the limit is always allowed.

@@ -186,3 +186,11 @@ def test_a_lone_booster_tries_about_as_many_shapes_for_a_blend(monkeypatch):
         len(search.set_params(max_time=6, ensemble=flag).fit(X, y).cv_results_["params"]) for flag in (False, True)
     )
     assert blend >= 0.7 * single > 4
+
+
+@pytest.mark.parametrize(("rounds", "scored"), [(10, True), (2000, False)])
+def test_an_untuned_booster_is_scored_only_if_there_is_time_for_its_own_rounds(monkeypatch, rounds, scored):
+    now, search = timed_rounds(monkeypatch, lambda booster: 0.002)
+    search.set_params(max_time=3, estimator__n_estimators=rounds, estimator__num_leaves=2)
+    search.fit(*make_classification(300, 5, n_informative=3, flip_y=0.5, random_state=0))
+    assert ("the untuned estimator has" in " ".join(search.summary().split())) == scored and now[0] <= 3
