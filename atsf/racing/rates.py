@@ -99,8 +99,8 @@ class Rates:
         return max(self.race.budget.cost(candidate, self.race.all_splits[0], typical=True), 1e-6)
 
     def _least_seconds(self, candidate: Candidate) -> float:
-        """Of such a fit with the fewest rounds that are allowed."""
-        return self._seconds(candidate) * self.allowed[0] / int(candidate.setting.params[self.rounds])
+        """Of such a fit at best, with the fewest rounds that are allowed."""
+        return self.race.budget.least_cost(candidate) * self.allowed[0] / int(candidate.setting.params[self.rounds])
 
     def _seconds_to_turn(self, candidate: Candidate) -> float:
         """Of such a fit on a whole split, if the clock lets it run its course."""

@@ -143,6 +143,14 @@ class TimeBudget:
         margin = _MARGIN if candidate.deepest and candidate.deepest[0].share == 1 else 1
         return self.limit is not None and self.refit_cost(candidate) / margin > max(self.left, 0.1 * self.limit)
 
+    def least_cost(self, candidate: Candidate) -> float:
+        """The least seconds that a fit on a whole split should take, going by its deepest; 0 if it has never run."""
+        return min((candidate.outcomes[p].seconds / p.share**_LEAST_POWER for p in candidate.deepest), default=0.0)
+
+    def _must_overrun(self, candidate: Candidate) -> bool:
+        """Whether even then, that fit and the refit would end over a tenth past the limit."""
+        return (1 + self.refit) * self.least_cost(candidate) > self.left + 0.1 * (self.limit or 0)
+
     def gate(self, candidates: Sequence[Candidate], turn: Turn) -> Callable[[Any, Portion], bool]:
         """Decides which jobs start, out of those of ``candidates``, who come best first.
 
@@ -166,7 +174,7 @@ class TimeBudget:
             held = self.held and not candidate.protected
             if turn.insists and candidate is first and not (held and candidate.deepest):
                 return refittable or not candidate.deepest
-            if turn.insists and held and candidate is second and not candidate.deepest and self.too_slow(first):
+            if turn.insists and held and candidate is second and not candidate.deepest and self._must_overrun(first):
                 return refittable
             free = self.free(incumbent or (None if unranked else first), lends=not held)
             if not (refittable and cost + max(spared, 0) <= free):

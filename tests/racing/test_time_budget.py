@@ -129,7 +129,7 @@ def test_a_dear_booster_spends_a_quarter_of_the_limit_on_the_model_that_ships(mo
 
 def test_a_shape_whose_fewest_rounds_would_overrun_gives_way_to_the_next(monkeypatch):
     def by_size(booster):
-        return booster.train_set.num_data() * (1 if booster.params["num_leaves"] == 11 else 0.1) / 1e4
+        return booster.train_set.num_data() * (1.5 if booster.params["num_leaves"] == 11 else 0.1) / 1e4
 
     now, search = timed_rounds(monkeypatch, by_size)
     search.param_grid["num_leaves"] = randint(2, 15)
