@@ -32,10 +32,8 @@ class Scheduler:
             candidates = [c for c in candidates if not c.reading]
         owners = [(c.job(portion), c) for c in candidates for portion in portions if portion not in c.outcomes]
         if reading:
-            usual, bars = (
-                Allowance(self.budget.patience(turn.incumbent, turn.n_splits)),
-                self._bars(reading, portions[0]),
-            )
+            usual = Allowance(self.budget.patience(turn.incumbent, turn.n_splits))
+            bars = self._bars(reading, portions[0])
             owners = [(job.limited(c.allowance or usual, bars.get(c, math.inf)), c) for job, c in owners]
         jobs, by_key = [job for job, _ in owners], {job.key: c for job, c in owners}
         spare = (c.job(portion) for c, portion in ahead if not (c.reading or c.failure or portion in c.outcomes))

@@ -125,6 +125,12 @@ def test_catboost_has_its_own_scores_whichever_side_of_200_rounds_it_ends(monkey
     assert_own_scores(search)
 
 
+@pytest.mark.parametrize("max_time", [None, 1000])
+def test_catboost_has_its_own_scores_in_a_fit_long_enough_to_change_its_defaults(max_time):
+    space = {"iterations": randint(200, 210), "learning_rate": loguniform(0.01, 0.02)}
+    assert_own_scores(searched(CatBoostClassifier(**CAT, random_seed=0), space, n_iter=2, max_time=max_time))
+
+
 def test_catboost_has_a_default_space_under_the_names_that_it_was_given():
     model = CatBoostClassifier(n_estimators=50, reg_lambda=1, **CAT)
     search = searched(model, default_space(model) | {"depth": [2]}, n_iter=2)
