@@ -132,13 +132,16 @@ class Space:
         key_of: Callable[[Setting], Key] = attrgetter("key"),
     ) -> Iterator[tuple[np.ndarray, Setting]]:
         """Decode points, moving each that repeats a setting to a new one close by. Adds the keys to ``seen``."""
+        used_up = False  # once a search of the whole space has found nothing, the other points are not moved
         for point, params in zip(points, self.decode(points), strict=True):
-            for moved, values in itertools.chain([(point, params)], self._around(point, rng)):
+            for moved, values in itertools.chain([(point, params)], () if used_up else self._around(point, rng)):
                 setting = self.setting(values)
                 if (key := key_of(setting)) not in seen:
                     seen.add(key)
                     yield moved, setting
                     break
+            else:
+                used_up = True
 
     def _around(self, point: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
         """Points ever further from one, up to anywhere in the space."""

@@ -1,6 +1,7 @@
 """Boosting rounds are not guessed. A candidate's first fit reads them off its validation curve, for all its splits."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from atsf.core.dimensions import Dimension
@@ -41,7 +42,8 @@ class RoundsReader:
         self.metric = _CURVES.get(problem.scoring.label, usual if several else None)
         self._chooses = may_choose and self.metric is not None and (several or problem.goal == Goal())
         self._rounds: dict[tuple[Dimension, ...], Dimension | None] = {}
-        self._opened: dict[tuple[Key, bool], Job | None] = {}
+        self._opened: dict[tuple[Key, Dimension | None], Job | None] = {}
+        self._ascending = cache(ascending)
 
     def rounds_in(self, branch: list[Dimension]) -> Dimension | None:
         """A branch's range of rounds, if it has one."""
@@ -84,20 +86,27 @@ class RoundsReader:
 
     def opened(self, setting: Setting, proposed: bool) -> Job | None:
         """The job that reads a setting's rounds, on any portion. None if it keeps those that it has."""
-        if self._reads and (setting.key, proposed) not in self._opened:
-            self._opened[setting.key, proposed] = self._open(setting, proposed)
-        return self._opened.get((setting.key, proposed))
+        if not self._reads:
+            return None
+        dimension = self.read_in(self.problem.space.branch_of(setting.params)) if proposed else None
+        shape = tuple(pair for pair in setting.key if not dimension or pair[0] != dimension.name)
+        if job := self._opened.get((shape, dimension)):
+            return job
+        if (setting.key, dimension) not in self._opened:
+            self._opened[setting.key, dimension] = job = self._open(setting, dimension)
+            if dimension and job and job.curve and job.curve.allowed is self._ascending(dimension):
+                self._opened[shape, dimension] = job  # it serves whatever rounds are drawn
+        return self._opened[setting.key, dimension]
 
-    def _open(self, setting: Setting, proposed: bool) -> Job | None:
+    def _open(self, setting: Setting, dimension: Dimension | None) -> Job | None:
         if not isinstance(fitter := fitter_for(learner := self.problem.learner(setting)), Boosting):
             return None
         own = {name.removeprefix(self.path): v for name, v in setting.params.items() if name.startswith(self.path)}
         params = learner.get_params() | own
         patience, name = fitter.patience(params), fitter.rounds_name(params)
         weighted = self.problem.scoring.label == "accuracy" and any(params.get(name) for name in _CLASS_WEIGHTS)
-        dimension = self.read_in(self.problem.space.branch_of(setting.params)) if proposed and not weighted else None
-        if dimension and dimension.name == self.path + name:
-            allowed = ascending(dimension)
+        if dimension and dimension.name == self.path + name and not weighted:
+            allowed = self._ascending(dimension)
         elif patience and is_size(most := params.get(name) or fitter.default_rounds):
             allowed = range(1, most + 1)
         else:

@@ -16,6 +16,7 @@ from xgboost import XGBClassifier
 
 from atsf import ATSFSearchCV, default_space
 from atsf.problem.jobs import Allowance, Curve
+from atsf.racing.rounds import RoundsReader
 from tests.helpers import assert_same_search
 
 X, Y = make_classification(240, 5, n_informative=3, flip_y=0.3, random_state=0)
@@ -163,3 +164,12 @@ def test_what_xgboost_leaves_unset_starts_from_its_engines_default(own, depth):
     space = {"n_estimators": randint(1, 9), "max_depth": randint(1, 30), "reg_lambda": loguniform(1e-3, 1e3)}
     first = searched(XGBClassifier(n_jobs=1, **own), space, n_iter=2).cv_results_["params"][0]
     assert (first["max_depth"], first["reg_lambda"]) == (depth, pytest.approx(1, rel=0.05))
+
+
+def test_a_space_with_few_shapes_is_used_up_without_opening_each_number_of_rounds(monkeypatch):
+    opened, open_ = [], RoundsReader._open
+    monkeypatch.setattr(RoundsReader, "_open", lambda self, *args: opened.append(args) or open_(self, *args))
+    space = {"n_estimators": randint(30, 2000), "num_leaves": randint(4, 12)}
+    search = ATSFSearchCV(LGBMClassifier(verbose=-1, n_jobs=1), space, random_state=0)
+    results = search.fit(*make_classification(200, 5, random_state=0)).cv_results_
+    assert sorted(results["param_num_leaves"]) == list(range(4, 12)) and len(opened) < 20
