@@ -240,7 +240,9 @@ class Checkpoint:
             return
         if outcome.margin is not None and outcome.response is not None:  # the two share a column of the table
             outcome = replace(outcome, response=np.stack([outcome.response, outcome.margin]))
-        named = {name: value for name, value in vars(outcome).items() if name not in (*_ARRAYS, "transient")}
+        named = {
+            name: value for name, value in vars(outcome).items() if name not in (*_ARRAYS, "transient", "would_take")
+        }
         named |= {"response": named.pop("response_method"), "margin": outcome.margin is not None}
         fields = json.dumps(named)
         row = (self._names.of(job), fields, *(_blob(getattr(outcome, name)) for name in _ARRAYS))

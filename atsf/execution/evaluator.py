@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from atsf.core.containers import take
 from atsf.execution.failures import error_text, is_transient, recording
 from atsf.execution.scorekeeper import Scorekeeper
-from atsf.fitters.boosting import Held
+from atsf.fitters.boosting import Held, TooSlow
 from atsf.fitters.cache import Cache
 from atsf.fitters.dispatch import Dispatcher
 from atsf.fitters.fold import Fold
@@ -70,6 +70,8 @@ class Evaluator:
             with recording(outcome.warnings):
                 try:
                     fits.run(batch[i:], outcome)
+                except TooSlow as slow:
+                    outcome.would_take, outcome.transient = slow.args[0], True
                 except Exception as error:
                     if self.scorekeeper.raise_errors and job.is_users and job.portion.share == 1:
                         raise

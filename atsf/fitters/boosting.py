@@ -25,6 +25,11 @@ _NEAR = 0.9  # times the best round, from which the rounds that it has grown wil
 _PATIENCE = 4  # divided by the learning rate, the rounds without a gain after which a curve has turned
 _HOPE = 5  # times what the last quarter of its rounds gained, a fit may still gain; a loss that falls as 1/n gains 3
 _LEAST_WINDOW = 10  # rounds
+_TRIAL = 0.1  # of its cutoff, over which a fit's pace is measured
+
+
+class TooSlow(Exception):
+    """A fit gave up. The argument is the seconds that its fewest rounds would have taken."""
 
 
 class Held(NamedTuple):
@@ -45,8 +50,12 @@ class Watcher:
     bar: float = math.inf  # a fit that cannot get below this loss is not worth going on with
     fewest: int = 1  # rounds; a fit that stopped sooner would have to be made again
     expected: float = 0  # about the rounds at which it should end
+    cutoff: float = math.inf  # seconds, for the fewest rounds
     lowest: list[float] = field(default_factory=list)  # the loss, by each round
     best: int = 1  # the round at which it was lowest
+    would_take: float = 0.0  # seconds, once it has given up
+    _start: float = field(default_factory=lambda: time.perf_counter())
+    _first_round: float = 0.0  # when that ended, and with it the setting up
 
     def is_late(self) -> bool:
         """Whether the time is up."""
@@ -59,7 +68,19 @@ class Watcher:
         lowest.append(loss if improves else lowest[-1])
         self.best, window = len(lowest) if improves else self.best, max(len(lowest) // 4, _LEAST_WINDOW)
         hopeless = len(lowest) > window and lowest[-1] - _HOPE * (lowest[-1 - window] - lowest[-1]) > self.bar
-        return len(lowest) >= self.fewest and (hopeless or len(lowest) >= self.best + self.patience or self.is_late())
+        if len(lowest) < self.fewest:
+            return self._gives_up()
+        return hopeless or len(lowest) >= self.best + self.patience or self.is_late()
+
+    def _gives_up(self) -> bool:
+        """This is decided once and early, as little would be saved later."""
+        now, grown = time.perf_counter(), len(self.lowest)
+        if grown == 1:
+            self._first_round = now
+        elif (trial := now - self._first_round) >= _TRIAL * self.cutoff:
+            seconds = now - self._start + trial / (grown - 1) * (self.fewest - grown)
+            self.would_take, self.cutoff = seconds * (seconds > self.cutoff), math.inf
+        return self.would_take > 0
 
 
 class Reading(NamedTuple):
@@ -113,13 +134,15 @@ class Boosting(TreeEnsemble):
         y, rate = held.y, step.params.get("learning_rate", 0)
         patience = curve.patience or int(np.clip(_PATIENCE / rate if is_between(rate, 1e-9, 1) else 30, 20, 150))
         deadline = time.perf_counter() + curve.seconds
-        watcher = Watcher(curve.metric, patience, deadline, curve.bar, curve.allowed[0], curve.expected)
+        watcher = Watcher(curve.metric, patience, deadline, curve.bar, curve.allowed[0], curve.expected, curve.cutoff)
         classes, rows = None, np.arange(n_rows(y) or 0)
         if is_classifier(step.template):  # classes go by number: LightGBM 4.7 does not encode a validation set's
             (classes, codes), y = fold.labels(), np.ravel(y)
             rows = np.flatnonzero(np.isin(y, classes))  # a class that it never saw has no curve
             fold, y = replace(fold, y=codes), np.searchsorted(classes, y)
         model, best, grown = self.fit_to_turn(step, fold, Held(take(y, rows), take(held.weights, rows), rows), watcher)
+        if watcher.would_take:
+            raise TooSlow(watcher.would_take)
         rounds, lowest = curve.nearest(min(round(_BEYOND * best), grown)), min(watcher.lowest, default=None)
         stopped = grown - best < patience  # by the clock or the bar, before it had turned
         cut_short = stopped and watcher.is_late()

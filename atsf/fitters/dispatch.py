@@ -1,5 +1,6 @@
 """Hands each candidate to the fitter that claims it, and otherwise to the estimator's own fit."""
 
+import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -128,11 +129,12 @@ class Dispatcher:
 
     def read_curve(self, setting: Setting, fold: Fold, curve: Curve, held: Held) -> Reading:
         """The rounds at which such a candidate does best on a fold's test rows, and if it grew so many, its answers."""
-        route = self._route(setting)
+        route, start = self._route(setting), time.perf_counter()
         fold, stand_in = self._prepared(route, fold), route.stand_in
         follows = isinstance(stand_in, Boosting) and stand_in.follows(route.step, curve.metric, self.size.n_rows)
         fitter = stand_in if follows and _stands_in(route, fold) else route.fitter
         assert isinstance(fitter, Boosting)
+        curve = curve._replace(cutoff=curve.cutoff - (time.perf_counter() - start))  # the rows have been binned by now
         return fitter.read_curve(route.step, fold, curve, held)
 
     def _prepared(self, route: _Route, fold: Fold) -> Fold:

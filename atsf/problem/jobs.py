@@ -40,6 +40,7 @@ class Curve(NamedTuple):
     seconds: float = math.inf  # after which the fit stops growing
     bar: float = math.inf  # the loss that it must have a hope of reaching
     expected: float = 0  # about the rounds at which it should end, if that is known
+    cutoff: float = math.inf  # seconds; it gives up if its pace shows that the fewest rounds would take longer
 
     def nearest(self, rounds: int) -> int:
         """The allowed number that is nearest by ratio."""
@@ -67,13 +68,14 @@ class Job(NamedTuple):
         """Equal for jobs that ask for the same fit."""
         return self.setting.key, self.portion, self.curve is not None
 
-    def limited(self, allowance: Allowance, bar: float) -> Job:
+    def limited(self, allowance: Allowance, bar: float, cutoff: float) -> Job:
         """If it reads a curve, with limits. A user's own stopping has no bar."""
         if self.curve is None:
             return self
         bar = math.inf if self.curve.patience or not self.curve.metric else bar
         seconds = allowance.seconds * self.portion.share
-        return self._replace(curve=self.curve._replace(seconds=seconds, bar=bar, expected=allowance.rounds))
+        curve = self.curve._replace(seconds=seconds, bar=bar, expected=allowance.rounds, cutoff=cutoff)
+        return self._replace(curve=curve)
 
     def settled(self, rounds: int | None) -> Job:
         """The plain job whose outcome this one gave, once it has read its rounds."""
@@ -102,6 +104,7 @@ class Outcome:
     rounds: int | None = None  # as read off the curve
     lowest: float | None = None  # of that curve
     cut_short: bool = False  # whether the clock stopped it before it had turned
+    would_take: float = 0.0  # seconds, by its pace, if it gave up for that reason and so has no result
     stopped: dict[str, float] = field(default_factory=dict)  # what a validation set decided for a booster
     approximate: bool = (
         False  # whether the estimator's own fit might score otherwise, by its random stream or tolerance

@@ -33,6 +33,7 @@ class Candidate:
         self.reading = reading  # the job that reads a booster's rounds, until it has run on a whole split
         self.allowance: Allowance | None = None  # for that job, if it has been planned
         self.outcomes: dict[Portion, Outcome] = {}
+        self.gave_up: dict[Portion, float] = {}  # fits that were too slow to make, with the seconds that they needed
         self.deepest: Portions = ()  # the portions that it has run with the largest share of the rows
         self.elapsed = 0.0  # seconds into the search at its last fit
         self.metrics: dict[str, float] = {}  # from its deepest portions
@@ -126,6 +127,10 @@ class Candidate:
     def has(self, portions: Portions) -> bool:
         """Whether it ran all of these without an error."""
         return all(portion in self.outcomes and not self.outcomes[portion].error for portion in portions)
+
+    def cannot_afford(self, portion: Portion) -> bool:
+        """Whether it gave up a fit on so many rows, or fewer."""
+        return any(tried.share <= portion.share for tried in self.gave_up)
 
     def predictions(self, portions: Portions) -> Any:
         """Its predictions on the test rows of some portions, end to end; None if any is missing."""

@@ -42,14 +42,22 @@ class Exploration:
         race, most = self.race, self.plan.most
         if self.rates:
             self._run_heats(most - min(N_SLOWED, most // 4), self.rates)
-            race.out_of_time = False
-            for setting, allowance in self.rates.slowed():
-                for slowed in self.proposals.if_new(setting, None) if len(self.table.candidates) < most else ():
-                    slowed.protected = True  # on the first split, the luck that chose its leader is against it
-                    slowed.allowance = allowance
-                    self._run_heat([slowed])
-        self._run_heats(most, None)
+            self._slow_leaders(most, self.rates)
+        if not race.out_of_time:
+            self._run_heats(most, None)
         self._score_untuned()
+
+    def _slow_leaders(self, most: int, rates: Rates) -> None:
+        """Give the best shapes the time that was held. If the first cannot finish, what is left is for the refit."""
+        self.race.out_of_time = False
+        for setting, allowance in rates.slowed():
+            for slowed in self.proposals.if_new(setting, None) if len(self.table.candidates) < most else ():
+                slowed.protected = True  # on the first split, the luck that chose its leader is against it
+                slowed.allowance = allowance
+                self._run_heat([slowed])
+            if self.race.out_of_time:
+                self.short_of_time = True
+                return
 
     def _run_heats(self, most: int, rates: Rates | None) -> None:
         """Up to ``most`` candidates, while there is time; with ``rates``, until it is the turn of slower ones."""

@@ -12,7 +12,7 @@ from atsf.core.space import Key
 from atsf.problem.definition import Problem
 from atsf.problem.jobs import SACRIFICIAL, UNTUNED, Portion, Portions
 from atsf.racing.axes import can_compare, race_axes
-from atsf.racing.candidate import Candidate, Status
+from atsf.racing.candidate import Candidate, Status, best_first
 from atsf.racing.judge import Field, Policy, Ruling, judge
 from atsf.racing.rungs import Rungs, worth_screening
 from atsf.racing.scheduler import Scheduler
@@ -146,8 +146,11 @@ class Race:
             running = [c for c in alive if not c.failure]
             if step and len(running) < len(alive) and any(c.status == Status.DROPPED for c in generation):
                 return [c for c in generation if not (c.failure or self.budget.too_slow(c))]
+            running.sort(key=lambda c: c.cannot_afford(rung.new[0]))
             if running and not self.incumbent and not running[0].has(rung.new):
                 self.out_of_time = True
+                if running[0].allowance:  # a leader's new rate must then do with the leader's rows
+                    self._fit(running, best_first(self.table.candidates)[0].deepest[:1], 1)
                 return []
             ran = [c for c in running if c.has(rung.new)]
             alive = [c for c in ran if not self.budget.too_slow(c)]

@@ -55,14 +55,10 @@ class Rates:
         return max(min(to_turn[0], _HELD_TO_TURN * limit), min(slowed, _MOST_HELD * limit))
 
     def slowed(self) -> Iterator[tuple[Setting, Allowance]]:
-        """Each leader in turn, at the slowest rate that there is time for by then.
-
-        Those whose fewest rounds would overrun the limit come last, the quickest first.
-        """
+        """Each leader in turn, at the slowest rate that there is time for by then."""
         leaders = self._leaders()
         with self.race.budget.expecting(min(map(self._seconds_to_turn, leaders), default=0)):
-            in_time = max(self._seconds_for_a_fit(), 0)
-            for leader in sorted(leaders, key=lambda c: max(self._least_seconds(c), in_time)):
+            for leader in leaders:
                 seconds, params = self._seconds_for_a_fit(), leader.setting.params
                 if rates := self._worth_trying(leader, affordable := seconds / self._seconds(leader)):
                     longer = min(affordable, _unfinished(leader) * params[self.name] / min(rates))
@@ -97,10 +93,6 @@ class Rates:
     def _seconds(self, candidate: Candidate) -> float:
         """Of one fit at its own rate."""
         return max(self.race.budget.cost(candidate, self.race.all_splits[0], typical=True), 1e-6)
-
-    def _least_seconds(self, candidate: Candidate) -> float:
-        """Of such a fit at best, with the fewest rounds that are allowed."""
-        return self.race.budget.least_cost(candidate) * self.allowed[0] / int(candidate.setting.params[self.rounds])
 
     def _seconds_to_turn(self, candidate: Candidate) -> float:
         """Of such a fit on a whole split, if the clock lets it run its course."""

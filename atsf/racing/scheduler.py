@@ -32,9 +32,11 @@ class Scheduler:
             candidates = [c for c in candidates if not c.reading]
         owners = [(c.job(portion), c) for c in candidates for portion in portions if portion not in c.outcomes]
         if reading:
+            last_hope = len(candidates) == 1 and not self._has_a_model
+            cutoff = math.inf if last_hope else self.budget.cutoff(portions[0], turn.incumbent)
             usual = Allowance(self.budget.patience(turn.incumbent, turn.n_splits))
             bars = self._bars(reading, portions[0])
-            owners = [(job.limited(c.allowance or usual, bars.get(c, math.inf)), c) for job, c in owners]
+            owners = [(job.limited(c.allowance or usual, bars.get(c, math.inf), cutoff), c) for job, c in owners]
         jobs, by_key = [job for job, _ in owners], {job.key: c for job, c in owners}
         spare = (c.job(portion) for c, portion in ahead if not (c.reading or c.failure or portion in c.outcomes))
         if self.budget.limit is None:  # split by split shares the most work; under a limit, the best must come first
@@ -44,8 +46,20 @@ class Scheduler:
             jobs, lambda job: allows(by_key.get(job.key), job.portion), () if self.budget.limit else spare
         )
         for job, outcome in results:
-            by_key[job.key].elapsed = self.budget.elapsed
-            self.table.record(by_key[job.key], job.portion, outcome)
+            if outcome.would_take:
+                by_key[job.key].gave_up[job.portion] = outcome.would_take
+            else:
+                by_key[job.key].elapsed = self.budget.elapsed
+                self.table.record(by_key[job.key], job.portion, outcome)
+        if (slow := [c for c in reading if portions[0] in c.gave_up]) and not self._has_a_model:
+            quickest = min(slow, key=lambda c: c.gave_up[portions[0]])
+            quickest.gave_up.clear()
+            self.fit([quickest], portions, turn._replace(insists=True))
+
+    @property
+    def _has_a_model(self) -> bool:
+        """Whether anyone could be refitted if the search ended now."""
+        return any(c.deepest and not c.failure for c in self.table.candidates)
 
     def _bars(self, candidates: list[Candidate], portion: Portion) -> dict[Candidate, float]:
         """The loss that each booster's curve must have a hope of reaching. Each library has its own units."""

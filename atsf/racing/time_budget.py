@@ -22,6 +22,7 @@ _MOST_FOR_ONE = 0.35  # of the free time, for all of one booster's fits and its 
 _SPARE = 0.1  # of max_time, for the untuned baseline
 _AUDIT_SHARE, _APART_SHARE = 0.03, 0.25  # of max_time, for the audit: as a rule, and where splits part copies of rows
 _MARGIN = 1.25  # on the predicted time of a refit
+_MOST_GIVING_UP = 4  # before the quickest must do; so many are the estimator's own shape and the usual ones
 _LEAST_POWER = 0.6  # of the rows, with which time is taken to grow; the fixed cost of a small fit hides the true one
 
 
@@ -143,20 +144,21 @@ class TimeBudget:
         margin = _MARGIN if candidate.deepest and candidate.deepest[0].share == 1 else 1
         return self.limit is not None and self.refit_cost(candidate) / margin > max(self.left, 0.1 * self.limit)
 
-    def least_cost(self, candidate: Candidate) -> float:
-        """The least seconds that a fit on a whole split should take, going by its deepest; 0 if it has never run."""
-        return min((candidate.outcomes[p].seconds / p.share**_LEAST_POWER for p in candidate.deepest), default=0.0)
+    def cutoff(self, portion: Portion, incumbent: Candidate | None) -> float:
+        """The most seconds that a booster's fit may take, so that at best there is time to refit it or the incumbent.
 
-    def _must_overrun(self, candidate: Candidate) -> bool:
-        """Whether even then, that fit and the refit would end over a tenth past the limit."""
-        return (1 + self.refit) * self.least_cost(candidate) > self.left + 0.1 * (self.limit or 0)
+        Until someone has finished, both must fit in the time that is held, as a later stage will make them again.
+        """
+        refit = self.refit * (self.dataset.n / len(self.dataset.rows(portion).train)) ** _LEAST_POWER
+        room = self.held if self.held and not incumbent else self.left
+        return float(max(min(room / (1 + refit), self.free(incumbent, lends=True)), 0))
 
     def gate(self, candidates: Sequence[Candidate], turn: Turn) -> Callable[[Any, Portion], bool]:
         """Decides which jobs start, out of those of ``candidates``, who come best first.
 
         A rung gets a share of the free time. The leader may overrun it, so that someone finishes. That is left to the
         later stage if time is held for one. As it takes whoever got furthest, nobody may then overtake. Starting
-        points may use that time too, and so may the second in line if the first has proved too slow for it.
+        points may use that time too.
         """
         if self.limit is None:
             return lambda candidate, portion: True
@@ -167,15 +169,15 @@ class TimeBudget:
         refused: set[Candidate] = set()
 
         def allows(candidate: Candidate, portion: Portion) -> bool:
-            line = (c for c in candidates if not c.failure)
-            first, second = next(line, candidate), next(line, None)
+            if candidate.cannot_afford(portion):
+                return False
+            first = next((c for c in candidates if not (c.failure or c.cannot_afford(portion))), candidate)
             cost = self.cost(candidate, portion) or self.cost(incumbent or first, portion)
             refittable = cost + self.refit_cost(candidate) <= self.left
             held = self.held and not candidate.protected
             if turn.insists and candidate is first and not (held and candidate.deepest):
-                return refittable or not candidate.deepest
-            if turn.insists and held and candidate is second and not candidate.deepest and self._must_overrun(first):
-                return refittable
+                tried_enough = sum(portion in c.gave_up for c in candidates) >= _MOST_GIVING_UP
+                return (refittable or not candidate.deepest) and not tried_enough
             free = self.free(incumbent or (None if unranked else first), lends=not held)
             if not (refittable and cost + max(spared, 0) <= free):
                 refused.add(candidate)

@@ -1,7 +1,10 @@
 """max_time, on a clock that only fits can move."""
 
 import itertools
+import json
+import sqlite3
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -127,14 +130,49 @@ def test_a_dear_booster_spends_a_quarter_of_the_limit_on_the_model_that_ships(mo
     assert search.best_params_["num_leaves"] > 5  # a smaller tree is quicker, but must not win by that
 
 
-def test_a_shape_whose_fewest_rounds_would_overrun_gives_way_to_the_next(monkeypatch):
-    def by_size(booster):
-        return booster.train_set.num_data() * (1.5 if booster.params["num_leaves"] == 11 else 0.1) / 1e4
+def dear_rounds(monkeypatch, seconds):
+    """A search from 30 rounds up, of which each takes ``seconds`` for every leaf and million rows."""
+    now, search = timed_rounds(
+        monkeypatch, lambda booster: seconds * booster.train_set.num_data() * booster.params["num_leaves"] / 1e6
+    )
+    search.param_grid |= {"n_estimators": randint(30, 2000), "num_leaves": randint(4, 64)}
+    return now, search.set_params(max_time=4)
 
-    now, search = timed_rounds(monkeypatch, by_size)
-    search.param_grid["num_leaves"] = randint(2, 15)
-    search.set_params(max_time=3, estimator__num_leaves=11).fit(*make_classification(6000, 6, random_state=0))
-    assert search.cv_results_["param_num_leaves"][0] == 11 and now[0] <= 3
+
+DEAR = make_classification(6000, 6, n_informative=6, n_redundant=0, n_clusters_per_class=16, random_state=0)
+
+
+@pytest.mark.parametrize("rate", ["searched", "fixed"])
+@pytest.mark.parametrize("seconds", [0.4, 0.8, 1.6])
+def test_the_limit_holds_where_the_fewest_rounds_of_large_trees_would_overrun_it(monkeypatch, seconds, rate):
+    now, search = dear_rounds(monkeypatch, seconds)
+    if rate == "fixed":
+        del search.param_grid["learning_rate"]
+    results = search.fit(*DEAR).cv_results_
+    assert now[0] <= 4.4
+    assert min(results["param_n_estimators"]) >= 30 and "failed" not in results["status"]
+    assert search.best_estimator_.n_iter_ == search.best_params_["n_estimators"]
+
+
+def test_a_quicker_rate_is_tried_on_a_subsample_if_a_whole_split_would_leave_no_time_to_refit(monkeypatch):
+    now, search = dear_rounds(monkeypatch, 2.2)
+    results = search.fit(*DEAR).cv_results_
+    assert results["n_samples"][search.best_index_] == 1200 and search.best_params_["learning_rate"] > 0.2
+    assert now[0] <= 4 and "cut short" in search.summary()
+
+
+def test_where_every_shape_is_too_slow_the_quickest_gives_the_model(monkeypatch):
+    now, search = dear_rounds(monkeypatch, 20)
+    assert search.fit(*DEAR).cv_results_["param_num_leaves"].tolist() == [5]
+    assert now[0] < 1.3 * search.refit_time_ + 7  # a subsample, and two rounds of each of four shapes
+
+
+def test_a_fit_that_gave_up_leaves_nothing_in_a_checkpoint(monkeypatch, tmp_path):
+    _, search = dear_rounds(monkeypatch, 2.2)
+    search.set_params(checkpoint=tmp_path / "fits", estimator__num_leaves=60)
+    assert 60 not in search.fit(*DEAR).cv_results_["param_num_leaves"]
+    with closing(sqlite3.connect(tmp_path / "fits")) as stored:
+        assert all(json.loads(fields)["scores"] for (fields,) in stored.execute("SELECT fields FROM outcomes"))
 
 
 def test_a_dear_starting_point_gets_every_split_before_time_is_held_for_slower_rates(monkeypatch):
