@@ -71,7 +71,7 @@ class Evaluator:
                 try:
                     fits.run(batch[i:], outcome)
                 except TooSlow as slow:
-                    outcome.would_take, outcome.transient = slow.args[0], True
+                    outcome.would_take, outcome.transient = time.perf_counter() - start + slow.args[0], True
                 except Exception as error:
                     if self.scorekeeper.raise_errors and job.is_users and job.portion.share == 1:
                         raise
@@ -133,7 +133,7 @@ class _Fits:
         if job.curve:
             test = dataset.rows(job.portion).test
             held = Held(take(dataset.y, test), self.evaluator.scorekeeper.weights_on(test))
-            outcome.rounds, outcome.lowest, outcome.cut_short, responses = dispatcher.read_curve(
+            outcome.rounds, outcome.lowest, outcome.cut_short, outcome.slope, responses = dispatcher.read_curve(
                 job.setting, fold, job.curve, held
             )
             if responses and not self.evaluator.fits_whole(job):

@@ -29,7 +29,7 @@ _TRIAL = 0.1  # of its cutoff, over which a fit's pace is measured
 
 
 class TooSlow(Exception):
-    """A fit gave up. The argument is the seconds that its fewest rounds would have taken."""
+    """A fit gave up. The argument is the further seconds that its fewest rounds would have taken."""
 
 
 class Held(NamedTuple):
@@ -53,7 +53,7 @@ class Watcher:
     cutoff: float = math.inf  # seconds, for the fewest rounds
     lowest: list[float] = field(default_factory=list)  # the loss, by each round
     best: int = 1  # the round at which it was lowest
-    would_take: float = 0.0  # seconds, once it has given up
+    lacks: float = 0.0  # seconds, once it has given up
     _start: float = field(default_factory=lambda: time.perf_counter())
     _first_round: float = 0.0  # when that ended, and with it the setting up
 
@@ -78,9 +78,9 @@ class Watcher:
         if grown == 1:
             self._first_round = now
         elif (trial := now - self._first_round) >= _TRIAL * self.cutoff:
-            seconds = now - self._start + trial / (grown - 1) * (self.fewest - grown)
-            self.would_take, self.cutoff = seconds * (seconds > self.cutoff), math.inf
-        return self.would_take > 0
+            rest = trial / (grown - 1) * (self.fewest - grown)
+            self.lacks, self.cutoff = rest * (now - self._start + rest > self.cutoff), math.inf
+        return self.lacks > 0
 
 
 class Reading(NamedTuple):
@@ -89,6 +89,7 @@ class Reading(NamedTuple):
     rounds: int  # the allowed number that is nearest to the best
     lowest: float | None  # of its loss, where the library lets it be followed
     cut_short: bool  # whether the clock stopped it
+    slope: float  # if so, the share of its loss that the last quarter of its rounds took off
     responses: Responses | None  # at that number, if it grew so many
 
 
@@ -141,23 +142,24 @@ class Boosting(TreeEnsemble):
             rows = np.flatnonzero(np.isin(y, classes))  # a class that it never saw has no curve
             fold, y = replace(fold, y=codes), np.searchsorted(classes, y)
         model, best, grown = self.fit_to_turn(step, fold, Held(take(y, rows), take(held.weights, rows), rows), watcher)
-        if watcher.would_take:
-            raise TooSlow(watcher.would_take)
+        if watcher.lacks:
+            raise TooSlow(watcher.lacks)
         rounds, lowest = curve.nearest(min(round(_BEYOND * best), grown)), min(watcher.lowest, default=None)
         stopped = grown - best < patience  # by the clock or the bar, before it had turned
         cut_short = stopped and watcher.is_late()
+        slope = 1 - lowest / watcher.lowest[len(watcher.lowest) * 3 // 4] if cut_short and lowest else 0.0
         if rounds > grown >= curve.allowed[0]:
             within = curve.allowed[bisect_right(curve.allowed, grown) - 1]
             rounds = within if stopped or within >= _NEAR * best else rounds
         if rounds > grown:
-            return Reading(rounds, lowest, cut_short, None)
+            return Reading(rounds, lowest, cut_short, slope, None)
         own = self.truncated(model, fold.X_test, rounds)
         answers = Responses.of_average(
             step.template, classes, own.methods["predict" if classes is None else "predict_proba"]
         )
         answers.methods |= {name: own.methods[name] for name in own.methods.keys() & {"decision_function"}}
         answers.approximate = own.approximate
-        return Reading(rounds, lowest, cut_short, answers)
+        return Reading(rounds, lowest, cut_short, slope, answers)
 
     def rounds_space(self) -> dict[str, Any]:
         """The part of the default space that every booster has."""

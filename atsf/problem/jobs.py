@@ -104,6 +104,7 @@ class Outcome:
     rounds: int | None = None  # as read off the curve
     lowest: float | None = None  # of that curve
     cut_short: bool = False  # whether the clock stopped it before it had turned
+    slope: float = 0.0  # if so, the share of its loss that the last quarter of its rounds took off
     would_take: float = 0.0  # seconds, by its pace, if it gave up for that reason and so has no result
     stopped: dict[str, float] = field(default_factory=dict)  # what a validation set decided for a booster
     approximate: bool = (

@@ -14,6 +14,7 @@ from atsf.racing.race import N_SLOWED, Race
 from atsf.racing.rates import Rates
 from atsf.racing.rounds import RoundsReader
 from atsf.racing.table import PREDICTION_BUDGET
+from atsf.racing.time_budget import N_FIRST_SHAPES
 
 _LEAST_GAIN, _PATIENCE = 0.1, 200  # standard errors of the score, and candidates; see ``_has_stalled``
 _MOST_TURNED_AWAY = 16  # candidates in a row for which there was no time, before the search ends
@@ -42,22 +43,33 @@ class Exploration:
         race, most = self.race, self.plan.most
         if self.rates:
             self._run_heats(most - min(N_SLOWED, most // 4), self.rates)
-            self._slow_leaders(most, self.rates)
+            if not self._slow_leaders(most, self.rates) and self._replace_leader(self.rates):
+                self._slow_leaders(most, self.rates)
         if not race.out_of_time:
             self._run_heats(most, None)
         self._score_untuned()
 
-    def _slow_leaders(self, most: int, rates: Rates) -> None:
-        """Give the best shapes the time that was held. If the first cannot finish, what is left is for the refit."""
-        self.race.out_of_time = False
+    def _slow_leaders(self, most: int, rates: Rates) -> bool:
+        """Give the best shapes the time that was held. Return False if the first proved too slow even to refit."""
+        race = self.race
+        race.out_of_time = False
         for setting, allowance in rates.slowed():
             for slowed in self.proposals.if_new(setting, None) if len(self.table.candidates) < most else ():
                 slowed.protected = True  # on the first split, the luck that chose its leader is against it
                 slowed.allowance = allowance
                 self._run_heat([slowed])
-            if self.race.out_of_time:
-                self.short_of_time = True
-                return
+                if race.out_of_time:  # nobody has finished, and what is left is for the refit
+                    self.short_of_time = True
+                    return bool(slowed.outcomes) or not race.budget.too_slow(slowed)
+        return True
+
+    def _replace_leader(self, rates: Rates) -> bool:
+        """Drop it, and return whether there is another. If it was alone, the usual shapes that had no turn get one."""
+        best_first(self.table.candidates)[0].drop()
+        if not any(c.status == Status.UNFINISHED for c in self.table.candidates):
+            self._waiting = deque(c for c in self._generation[:N_FIRST_SHAPES] if not (c.outcomes or c.gave_up))
+            self._run_heats(len(self.table.candidates), rates)
+        return any(c.status in (Status.UNFINISHED, Status.FINISHED) for c in self.table.candidates)
 
     def _run_heats(self, most: int, rates: Rates | None) -> None:
         """Up to ``most`` candidates, while there is time; with ``rates``, until it is the turn of slower ones."""

@@ -149,8 +149,8 @@ class Race:
             running.sort(key=lambda c: c.cannot_afford(rung.new[0]))
             if running and not self.incumbent and not running[0].has(rung.new):
                 self.out_of_time = True
-                if running[0].allowance:  # a leader's new rate must then do with the leader's rows
-                    self._fit(running, best_first(self.table.candidates)[0].deepest[:1], 1)
+                if running[0].allowance and running[0].gave_up:
+                    self._fit_like_leader(running[0])
                 return []
             ran = [c for c in running if c.has(rung.new)]
             alive = [c for c in ran if not self.budget.too_slow(c)]
@@ -176,6 +176,12 @@ class Race:
     ) -> None:
         turn = Turn(rungs_left, ranked, self.incumbent, self.rungs.n_planned, insists and not self.incumbent)
         self.scheduler.fit(candidates, portions, turn, ahead)
+
+    def _fit_like_leader(self, candidate: Candidate) -> None:
+        """A new rate that has no time for a whole split must do with the rows that the leader had."""
+        leader = best_first(self.table.candidates)[0]
+        if not self.budget.too_slow(candidate, after=self.budget.cost(leader, leader.deepest[0])):
+            self._fit([candidate], leader.deepest[:1], 1)
 
     def _within_cap(self, candidates: list[Candidate]) -> list[Candidate]:
         """A cap on memorisation can be checked before any real fit."""

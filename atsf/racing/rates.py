@@ -17,14 +17,15 @@ _SLOWER = 3  # so many times, without a time limit
 _LEAST_SLOWER = 1.5  # a smaller change gains less than it costs
 _MOST_SLOWER = 8  # beyond which a slower rate gains next to nothing
 _MOST_FASTER = 2  # times its rate, for a leader that could not turn in time at its own
+_ABOUT_AS_LONG = 0.9  # times its seconds, in which that is worth a try
 _UNFINISHED = 2.5  # times its rounds, a fit that the clock cut short is taken to need
+_USUAL_SLOPE = 0.02  # of such a fit; one whose curve was steeper needs so many times more
 _ROUNDS_POWER = 0.4  # of the rows, with which the best number of rounds is taken to grow
 _STRETCH = 1.5  # a slower rate gains more than the last third of its rounds would, so the clock may cut those off
 _FOR_EACH_SLOWED = 25  # candidates
 _MOST_HELD = 0.45  # of the search's time, for slower rates
 _HELD_TO_TURN = 0.67  # and for the leader, if it needs that long at its own rate
 _MARGIN = 1.2  # on the predicted time
-_ON_TOP = 1.55  # the refit with its margin, and the sacrificial fit, in fits on one split
 _SPARE_ROUNDS = 1.15  # a slower rate is given room to turn before the most rounds that are allowed
 
 
@@ -49,7 +50,7 @@ class Rates:
         limit, leaders = (self.race.budget.limit or 0) - self.race.budget.audit, self._leaders()
         if not (self.race.incumbent and leaders):
             return _HELD_TO_TURN * limit
-        fits = _MARGIN * (self.race.rungs.n_planned + _ON_TOP)
+        fits = _MARGIN * (self.race.rungs.n_planned + self.race.budget.refit_in_fits)
         to_turn = [fits * self._seconds_to_turn(c) for c in leaders]
         slowed = sum(seconds * self._slowest(c) for c, seconds in zip(leaders, to_turn, strict=True))
         return max(min(to_turn[0], _HELD_TO_TURN * limit), min(slowed, _MOST_HELD * limit))
@@ -68,7 +69,7 @@ class Rates:
     def _seconds_for_a_fit(self) -> float:
         """If one candidate gets all the time that is left."""
         budget = self.race.budget
-        return (budget.left - budget.reserve - budget.audit) / (self.race.rungs.n_planned + _ON_TOP)
+        return (budget.left - budget.reserve - budget.audit) / (self.race.rungs.n_planned + budget.refit_in_fits)
 
     def _worth_trying(self, leader: Candidate, affordable: float) -> list[float]:
         """The other rates for a fit that may take ``affordable`` times as long as the leader's.
@@ -78,10 +79,12 @@ class Rates:
         """
         rate, unfinished, timed = leader.setting.params[self.name], _unfinished(leader), self.race.budget.limit
         most = min(_STRETCH * affordable / unfinished if timed else _SLOWER, self._slowest(leader))
+        most /= max(1, *(leader.outcomes[portion].slope / _USUAL_SLOPE for portion in leader.deepest))
         most = most if most >= 1 else max(math.sqrt(max(most, 0)), 1 / _MOST_FASTER)
         others = sorted(v for v in self.values if v != rate)
         rates = [v for v in others if rate / v <= most]
-        if not self.race.incumbent or (unfinished > 1 and affordable >= _LEAST_SLOWER):
+        quicker = most <= 1 / _LEAST_SLOWER and affordable >= _ABOUT_AS_LONG
+        if not self.race.incumbent or quicker or (unfinished > 1 and affordable >= _LEAST_SLOWER):
             return rates or others[-1:]
         return [v for v in rates if rate / v >= _LEAST_SLOWER]
 

@@ -22,7 +22,8 @@ _MOST_FOR_ONE = 0.35  # of the free time, for all of one booster's fits and its 
 _SPARE = 0.1  # of max_time, for the untuned baseline
 _AUDIT_SHARE, _APART_SHARE = 0.03, 0.25  # of max_time, for the audit: as a rule, and where splits part copies of rows
 _MARGIN = 1.25  # on the predicted time of a refit
-_MOST_GIVING_UP = 4  # before the quickest must do; so many are the estimator's own shape and the usual ones
+_DOUBT = 1.1  # times the time that is left, which the first shapes may seem to need
+N_FIRST_SHAPES = 4  # the estimator's own and the usual ones; if so many give up, the quickest must do
 _LEAST_POWER = 0.6  # of the rows, with which time is taken to grow; the fixed cost of a small fit hides the true one
 
 
@@ -66,8 +67,10 @@ class TimeBudget:
         kept = self.audit
         if seconds * len(self.dataset.apart) > kept:
             self.audit = _AUDIT_SHARE * (self.limit or 0)
-        yield
-        self.audit = kept
+        try:
+            yield
+        finally:
+            self.audit = kept
 
     def cost(self, candidate: Candidate, portion: Portion, typical: bool = False) -> float:
         """The predicted seconds of a job, at most or typically; 0 if the candidate has never run."""
@@ -80,10 +83,20 @@ class TimeBudget:
             return statistics.fmean(alike) if typical else max(alike)
         return self._plain_cost(candidate, len(self.dataset.rows(portion).train), scored=True)
 
+    @property
+    def _n_refits(self) -> int:
+        return self.refit * (CALIBRATION_FOLDS if self.problem.calibrate else 1)
+
+    @property
+    def refit_in_fits(self) -> float:
+        """What a booster's refit takes, in fits on one split."""
+        return self._n_refits * self.dataset.n / len(self.dataset.splits[0][0])
+
     def refit_cost(self, candidate: Candidate) -> float:
         """The predicted seconds of a fit on all rows, with a margin."""
-        fits = CALIBRATION_FOLDS if self.problem.calibrate else 1
-        return _MARGIN * fits * self._plain_cost(candidate, self.dataset.n, scored=False) if self.refit else 0.0
+        return (
+            _MARGIN * self._n_refits * self._plain_cost(candidate, self.dataset.n, scored=False) if self.refit else 0.0
+        )
 
     def _plain_cost(self, candidate: Candidate, rows: int, scored: bool) -> float:
         """A fit on some number of rows, from its fits so far. Only one that is scored may be a stand-in's."""
@@ -115,8 +128,7 @@ class TimeBudget:
         if self.limit is None:
             return math.inf
         free = max(self.free(incumbent), 0 if incumbent else self.limit / 2)
-        refit = _MARGIN * self.dataset.n / len(self.dataset.splits[0][0]) * self.refit
-        return _MOST_FOR_ONE * free / (n_splits + refit)
+        return _MOST_FOR_ONE * free / (n_splits + _MARGIN * self.refit_in_fits)
 
     def can_spare(self, new: Candidate, best: Candidate, nearest: Candidate, portions: Portions) -> bool:
         """Whether a new candidate's fits would take only a small part of the limit.
@@ -136,22 +148,26 @@ class TimeBudget:
         params = learner.get_params() | {name.rpartition("__")[2]: v for name, v in candidate.setting.params.items()}
         return size if is_count(size := fitter.size_of(Step(learner, params, lambda: learner))) else 0
 
-    def too_slow(self, candidate: Candidate) -> bool:
-        """Whether there is no time left to refit a candidate. A refit of a tenth of the limit is always allowed.
+    def too_slow(self, candidate: Candidate, after: float = 0.0) -> bool:
+        """Whether, ``after`` so many seconds, there is no time to refit a candidate. A tenth of the limit is allowed.
 
-        After a fit on a whole split, the prediction is good enough to need no margin.
+        After a fit on a whole split, even one that gave up, the prediction is good enough to need no margin.
         """
         margin = _MARGIN if candidate.deepest and candidate.deepest[0].share == 1 else 1
-        return self.limit is not None and self.refit_cost(candidate) / margin > max(self.left, 0.1 * self.limit)
+        paced = [seconds * self.refit_in_fits for portion, seconds in candidate.gave_up.items() if portion.share == 1]
+        refit = max(paced, default=self.refit_cost(candidate) / margin)
+        return self.limit is not None and refit > max(self.left - after, 0.1 * self.limit)
 
     def cutoff(self, portion: Portion, incumbent: Candidate | None) -> float:
         """The most seconds that a booster's fit may take, so that at best there is time to refit it or the incumbent.
 
-        Until someone has finished, both must fit in the time that is held, as a later stage will make them again.
+        Until someone has finished, a later stage that time is held for must make that fit again. Smaller trees can be
+        far worse, so the first ones get the benefit of the doubt.
         """
-        refit = self.refit * (self.dataset.n / len(self.dataset.rows(portion).train)) ** _LEAST_POWER
-        room = self.held if self.held and not incumbent else self.left
-        return float(max(min(room / (1 + refit), self.free(incumbent, lends=True)), 0))
+        refit = self._n_refits * (self.dataset.n / len(self.dataset.rows(portion).train)) ** _LEAST_POWER
+        if self.held and not incumbent:
+            return float(_DOUBT * self.left / (2 + refit))
+        return float(min(self.left / (1 + refit), self.free(incumbent, lends=True)))
 
     def gate(self, candidates: Sequence[Candidate], turn: Turn) -> Callable[[Any, Portion], bool]:
         """Decides which jobs start, out of those of ``candidates``, who come best first.
@@ -173,10 +189,11 @@ class TimeBudget:
                 return False
             first = next((c for c in candidates if not (c.failure or c.cannot_afford(portion))), candidate)
             cost = self.cost(candidate, portion) or self.cost(incumbent or first, portion)
-            refittable = cost + self.refit_cost(candidate) <= self.left
+            margin = _MARGIN if candidate.allowance else 1  # its rounds were cut to take the time that there is
+            refittable = cost + self.refit_cost(candidate) / margin <= self.left
             held = self.held and not candidate.protected
             if turn.insists and candidate is first and not (held and candidate.deepest):
-                tried_enough = sum(portion in c.gave_up for c in candidates) >= _MOST_GIVING_UP
+                tried_enough = sum(portion in c.gave_up for c in candidates) >= N_FIRST_SHAPES
                 return (refittable or not candidate.deepest) and not tried_enough
             free = self.free(incumbent or (None if unranked else first), lends=not held)
             if not (refittable and cost + max(spared, 0) <= free):

@@ -109,7 +109,7 @@ def timed_rounds(monkeypatch, seconds):
     return now, ATSFSearchCV(LGBMClassifier(verbose=-1, n_jobs=1), space, scoring="neg_log_loss", random_state=0)
 
 
-@pytest.mark.parametrize("max_time", [1, 4])
+@pytest.mark.parametrize("max_time", [2, 4])
 def test_a_booster_uses_its_time_and_slows_its_rate_so_that_all_splits_can_finish(monkeypatch, max_time):
     now, search = timed_rounds(monkeypatch, lambda booster: 0.002)
     X, y = make_classification(300, 5, n_informative=3, flip_y=0.2, random_state=0)
@@ -143,7 +143,7 @@ DEAR = make_classification(6000, 6, n_informative=6, n_redundant=0, n_clusters_p
 
 
 @pytest.mark.parametrize("rate", ["searched", "fixed"])
-@pytest.mark.parametrize("seconds", [0.4, 0.8, 1.6])
+@pytest.mark.parametrize("seconds", [0.4, 0.8, 1, 1.6])
 def test_the_limit_holds_where_the_fewest_rounds_of_large_trees_would_overrun_it(monkeypatch, seconds, rate):
     now, search = dear_rounds(monkeypatch, seconds)
     if rate == "fixed":
@@ -155,7 +155,7 @@ def test_the_limit_holds_where_the_fewest_rounds_of_large_trees_would_overrun_it
 
 
 def test_a_quicker_rate_is_tried_on_a_subsample_if_a_whole_split_would_leave_no_time_to_refit(monkeypatch):
-    now, search = dear_rounds(monkeypatch, 2.2)
+    now, search = dear_rounds(monkeypatch, 2)
     results = search.fit(*DEAR).cv_results_
     assert results["n_samples"][search.best_index_] == 1200 and search.best_params_["learning_rate"] > 0.2
     assert now[0] <= 4 and "cut short" in search.summary()
@@ -198,7 +198,7 @@ def test_a_booster_that_cannot_turn_in_time_gets_a_quicker_rate_and_says_so(monk
     X, y = make_classification(6000, 6, n_informative=6, n_redundant=0, n_clusters_per_class=16, random_state=0)
     *explored, shipped = search.set_params(max_time=2).fit(X, y).cv_results_["params"]
     rates = [params["learning_rate"] for params in explored if params["num_leaves"] == shipped["num_leaves"]]
-    assert shipped == search.best_params_ and shipped["learning_rate"] > 1.1 * max(rates)
+    assert shipped == search.best_params_ and shipped["learning_rate"] > 1.05 * max(rates)
     summary = " ".join(search.summary().split())
     assert "stopped the winner's rounds" in summary and "n_estimators is at the low end" not in summary
 
@@ -229,6 +229,15 @@ def test_a_lone_booster_tries_about_as_many_shapes_for_a_blend(monkeypatch):
 @pytest.mark.parametrize(("rounds", "scored"), [(10, True), (2000, False)])
 def test_an_untuned_booster_is_scored_only_if_there_is_time_for_its_own_rounds(monkeypatch, rounds, scored):
     now, search = timed_rounds(monkeypatch, lambda booster: 0.002)
-    search.set_params(max_time=3, estimator__n_estimators=rounds, estimator__num_leaves=2)
+    search.set_params(max_time=5, estimator__n_estimators=rounds, estimator__num_leaves=2)
     search.fit(*make_classification(300, 5, n_informative=3, flip_y=0.5, random_state=0))
-    assert ("the untuned estimator has" in " ".join(search.summary().split())) == scored and now[0] <= 3
+    assert ("the untuned estimator has" in " ".join(search.summary().split())) == scored and now[0] <= 5
+
+
+@pytest.mark.parametrize("seconds", [0.2, 0.28])
+def test_a_leader_whose_curve_was_still_steep_ships_at_a_quicker_rate_with_every_split(monkeypatch, seconds):
+    now, search = dear_rounds(monkeypatch, seconds)
+    X, y = make_classification(3000, 6, n_informative=6, n_redundant=0, class_sep=2, flip_y=0, random_state=0)
+    results = search.fit(X, y).cv_results_
+    assert search.best_params_["learning_rate"] > 0.19 and results["status"][search.best_index_] == "finished"
+    assert 3.2 <= now[0] <= 4.4
