@@ -1,7 +1,6 @@
 """scikit-learn's two kinds of gradient boosting."""
 
 import itertools
-import time
 from collections import deque
 from collections.abc import Collection
 from functools import partial
@@ -18,7 +17,6 @@ from atsf.fitters.ranges import between, counts
 from atsf.fitters.responses import Responses
 from atsf.fitters.tree import GROWTH
 
-_FIRST_STEP = 20  # rounds
 _STOPS_ABOVE = 10_000  # rows, under early_stopping="auto"
 # Early stopping ends a fit at the same round whatever the limit is, so it does not stand in the way of sharing.
 _COMMON = any_data("loss learning_rate n_iter_no_change validation_fraction tol verbose")
@@ -86,18 +84,16 @@ class HistGradientBoosting(_Staged):
         return own.get(params["loss"], "") == metric and not stops and not params.get("class_weight")
 
     def fit_to_turn(self, step: Step, fold: Fold, held: Held, watcher: Watcher) -> Turned:
-        """Its first validation score is from before any round. With no callback to end it, it grows in steps."""
-        model, (X, y, params), start = step.build(), fold.training_data(), time.perf_counter()
+        """It has no callback, so the watcher stands in for its own test of whether to stop.
+
+        Its first validation score is from before any round.
+        """
+        model, (X, y, params) = step.build(), fold.training_data()
         model.set_params(early_stopping=True, scoring="loss", n_iter_no_change=watcher.patience, tol=0)
         params |= {"X_val": take(fold.X_test, held.rows), "y_val": held.y, "sample_weight_val": held.weights}
-        most = model.max_iter
-        rounds = min(most, _FIRST_STEP) if watcher.deadline < np.inf else most
-        while True:
-            model.set_params(max_iter=rounds, warm_start=True).fit(X, y, **params)
-            in_time = min(most, 8 * rounds, rounds * (watcher.deadline - start) / (time.perf_counter() - start))
-            if model.n_iter_ < rounds or in_time < min(1.2 * rounds, rounds + 20):
-                break
-            rounds = int(in_time)
+        scale = -2 if watcher.metric == "squared error" else -1  # a score is a negated loss, and that one is halved
+        model._should_stop = lambda scores: len(scores) > 1 and watcher.stops(scale * scores[-1], is_gain=False)
+        model.fit(X, y, **params)
         return Turned(model, int(np.argmax(model.validation_score_[1:])) + 1, int(model.n_iter_))
 
     def stopped_at(self, model: Any, fit_params: Collection[str]) -> dict[str, float]:

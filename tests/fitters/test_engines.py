@@ -5,14 +5,15 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import get_scorer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
-from atsf.fitters.boosting import Held, Watcher
-from atsf.fitters.registry import stand_in_for
+from atsf.fitters.boosting import Held, TooSlow, Watcher
+from atsf.fitters.registry import fitter_for, stand_in_for
 from atsf.problem.jobs import Curve
 from tests.fitters.helpers import fold_of, stand_in_batch, stand_in_fit, step_of
 
@@ -113,3 +114,18 @@ def test_a_fit_that_follows_its_curve_is_never_made_twice_and_gives_the_estimato
     reading = stand_in_for(model).read_curve(step_of(model), fold, curve, Held(y[400:], None))
     assert reading.rounds == (rounds or reading.rounds) and reading.rounds in allowed
     assert_own_answers(reading.responses, model.set_params(n_estimators=reading.rounds), fold)
+
+
+@pytest.mark.parametrize("finder", [stand_in_for, fitter_for])
+@pytest.mark.parametrize("model", [HistGradientBoostingClassifier(), HistGradientBoostingRegressor()])
+def test_histogram_boosting_is_followed_round_by_round_in_the_scorers_units(model, finder):
+    model.set_params(early_stopping=False)
+    y = targets(2 * is_classifier(model))
+    fold, held = fold_of(X, y, n=400), Held(y[400:], None)
+    curve = Curve("max_iter", range(4, 101), "log loss" if is_classifier(model) else "squared error", None, seconds=0)
+    reading, own = finder(model).read_curve(step_of(model), fold, curve, held), clone(model).set_params(max_iter=4)
+    scorer = get_scorer("neg_log_loss" if is_classifier(model) else "neg_mean_squared_error")
+    assert reading.rounds == 4
+    assert reading.lowest == pytest.approx(-scorer(own.fit(X[:400], y[:400]), X[400:], y[400:]), rel=1e-4)
+    with pytest.raises(TooSlow):
+        finder(model).read_curve(step_of(model), fold, curve._replace(cutoff=0), held)
