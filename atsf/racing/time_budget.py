@@ -22,6 +22,7 @@ _MOST_FOR_ONE = 0.35  # of the free time, for all of one booster's fits and its 
 _SPARE = 0.1  # of max_time, for the untuned baseline
 _AUDIT_SHARE, _APART_SHARE = 0.03, 0.25  # of max_time, for the audit: as a rule, and where splits part copies of rows
 _MARGIN = 1.25  # on the predicted time of a refit
+_MOMENT = 0.03  # of max_time
 _DOUBT = 1.1  # times the time that is left, which the first shapes may seem to need
 N_FIRST_SHAPES = 4  # the estimator's own and the usual ones; if so many give up, the quickest must do
 _LEAST_POWER = 0.6  # of the rows, with which time is taken to grow; the fixed cost of a small fit hides the true one
@@ -55,6 +56,11 @@ class TimeBudget:
     def left(self) -> float:
         """Seconds until the limit."""
         return (self.limit or math.inf) - self.elapsed
+
+    @property
+    def for_blend(self) -> float:
+        """Seconds for its members' refits. The race ends when just those are left, and choosing them takes a moment."""
+        return self.left + _MOMENT * (self.limit or 0)
 
     def free(self, best: Candidate | None, lends: bool = False) -> float:
         """Seconds that are not needed to refit a candidate, or unless it ``lends`` them, for a later stage."""

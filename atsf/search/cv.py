@@ -244,7 +244,9 @@ class ATSFSearchCV(BestEstimatorMixin, CallbackSupportMixin):
         warn_of_trouble(race.table.candidates, self.cv_results_)
         self._keep_winner(problem.goal, problem.as_grid_search and bool(audit.apart))
         costs = [race.budget.refit_cost(candidate) for candidate in finalists.utilities] if self.ensemble else []
-        self.ensemble_ = build_ensemble(self.front_, problem.goal, costs, race.budget.left) if self.ensemble else None
+        self.ensemble_ = (
+            build_ensemble(self.front_, problem.goal, costs, race.budget.for_blend) if self.ensemble else None
+        )
         caught = self._refit(problem.dataset, hooks, context) if self.refit else []
         self._facts = gather_facts(exploration, audit, finalists, self.best_member_)
         reissue(race.scheduler.runner.warnings + Counter(caught))

@@ -241,3 +241,17 @@ def test_a_leader_whose_curve_was_still_steep_ships_at_a_quicker_rate_with_every
     results = search.fit(X, y).cv_results_
     assert search.best_params_["learning_rate"] > 0.19 and results["status"][search.best_index_] == "finished"
     assert 3.2 <= now[0] <= 4.4
+
+
+def test_a_blend_keeps_the_members_that_time_was_kept_for_though_choosing_them_takes_a_moment(binary, now, monkeypatch):
+    kept, conclude = [], ATSFSearchCV._conclude
+
+    def late(self, exploration, *args):
+        kept.extend(exploration.race.members)
+        now[0] = 10 - exploration.race.budget.reserve + 0.1
+        conclude(self, exploration, *args)
+
+    monkeypatch.setattr(ATSFSearchCV, "_conclude", late)
+    search = ATSFSearchCV(Spy(), {"depth": range(1, 9)}, max_time=10, ensemble=True, random_state=0)
+    assert len(search.fit(numbered(binary[0]), binary[1]).ensemble_.members) == len(kept) > 1
+    assert now[0] <= 10.3
