@@ -1,6 +1,7 @@
 """Under a race, the compiled grower stands in for histogram boosting, whose small trees cost far more in Python."""
 
 import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,7 @@ from atsf.fitters.kernels.tree_memory import CUT, Rules, known_splits, workspace
 from atsf.fitters.responses import Responses
 
 _MOST_ROWS, _MOST_VALUES = 5000, 80_000  # beyond these, scikit-learn's histograms are as quick
+_OWN_SECONDS, _OWN_FACTOR = 3.5e-4, 1.3  # what its fit takes on top: for each tree, and times the kernel's time
 
 
 class _Trees(Growth):
@@ -42,11 +44,14 @@ class _Trees(Growth):
         cuts = np.array([(min(int(params["max_depth"] or n), n), 2 * rules.min_leaf, 1e-300, 0, 0)] * 2, CUT)
         fixed = columns, rules, workspace(columns, y * 0, 1, len(start)), known_splits(0), cuts, y, weights[None]
         out = np.tile(start[None, :, None], columns.values.shape[1])
+        self._cache = fold.cache
         self._scores: list[np.ndarray] = []  # of the test rows, after each round
         self._add, self._latest = lambda: add_trees(*fixed, len(self._scores), out), out[0, :, n:].T
 
     def grow(self) -> None:
+        start = time.perf_counter()
         self._add()
+        self._cache.saved += _OWN_SECONDS * self._latest.shape[1] + _OWN_FACTOR * (time.perf_counter() - start)
         self._scores.append(self._latest.copy())
 
     def watch(self, held: Held) -> Callable[[], float]:

@@ -129,3 +129,11 @@ def test_histogram_boosting_is_followed_round_by_round_in_the_scorers_units(mode
     assert reading.lowest == pytest.approx(-scorer(own.fit(X[:400], y[:400]), X[400:], y[400:]), rel=1e-4)
     with pytest.raises(TooSlow):
         finder(model).read_curve(step_of(model), fold, curve._replace(cutoff=0), held)
+
+
+def test_the_kernel_for_histogram_boosting_counts_what_each_of_the_estimators_trees_costs(monkeypatch):
+    monkeypatch.setattr("time.perf_counter", lambda: 0.0)
+    folds = [fold_of(X, targets(n_classes), n=400) for n_classes in (2, 3)]
+    for fold in folds:
+        stand_in_fit(HistGradientBoostingClassifier(max_iter=20, early_stopping=False), fold)
+    assert folds[1].cache.saved == pytest.approx(3 * folds[0].cache.saved) and folds[0].cache.saved > 0
